@@ -1,0 +1,87 @@
+"""The classes that an engine implements, and the runtime that it is given."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Protocol
+
+from mizuoto.core.inference.context import RequestContext
+from mizuoto.core.inference.tasks import AudioChunk, LoadSpec, SynthesisTask, Voice
+
+
+@dataclass(frozen=True)
+class OptionSpec:
+    """The engine's copy of one of its manifest's `[options]`."""
+
+    type: type
+    default: Any = None
+    min: float | None = None
+    max: float | None = None
+
+
+class LoadedEngine(ABC):
+    """A model in memory. It is given one call at a time, though not always from the same thread."""
+
+    #: The weighted modules that the runtime places. Empty for an engine that places its own.
+    handles: Sequence[Any] = ()
+
+    @abstractmethod
+    def synthesize(self, task: SynthesisTask, ctx: RequestContext) -> Iterator[AudioChunk]:
+        """Yield the task's audio. Without `stream_audio`, each chunk is a whole utterance."""
+
+    def prepare_voice(
+        self, voice: Voice, folder: Path, options: Mapping[str, Any], ctx: RequestContext
+    ) -> Mapping[str, Path]:
+        """Store in `folder` what is costly to derive from the references. It comes back in `voice.cache`."""
+        return {}
+
+    def memory_required(self, task: SynthesisTask) -> int:
+        """Bytes that the task needs on the device, beside the weights."""
+        return 0
+
+    def close(self) -> None:  # noqa: B027 - most engines hold nothing but memory
+        """Free the model."""
+
+
+class Runtime(Protocol):
+    """Devices, generators and the placing of handles. A manifest's `runtime` names the one that its engine gets."""
+
+    def resolve_device(self, requested: str, supported: Sequence[str]) -> str:
+        """The device for `requested` (which may be "auto"), among the kinds that the engine supports."""
+
+    def resolve_dtype(self, requested: str, device: str) -> str:
+        """The precision for `requested` (which may be "auto") on that device."""
+
+    def generator(self, device: str, seed: int) -> Any:
+        """A new, seeded source of random numbers."""
+
+    def run(self, loaded: LoadedEngine, memory: int, work: Callable[[], None]) -> None:
+        """Place the engine's handles, leaving `memory` bytes free, and call `work`.
+
+        Running out of memory is raised as `MemoryError`. Core then tries again with half the batch.
+        """
+
+    def release(self, loaded: LoadedEngine) -> None:
+        """Forget the engine's handles. It is about to be closed."""
+
+
+class Engine(ABC):
+    """What a `mizuoto.engines` entry point names. Its module must import quickly, and without torch."""
+
+    id: ClassVar[str]
+    #: Raise it when what `prepare_voice` stores changes: older voice caches are then made again.
+    VERSION: ClassVar[str] = "1"
+    #: "module:Class" of the trainer, where the manifest declares `[training]`.
+    TRAINER: ClassVar[str | None] = None
+    OPTION_SCHEMA: ClassVar[Mapping[str, OptionSpec]] = {}
+
+    def detect_variant(self, model_dir: Path) -> str | None:
+        """The variant that a folder holds, or None. It must agree with the manifest's `detect`."""
+        return None
+
+    @abstractmethod
+    def load(self, spec: LoadSpec, runtime: Runtime, ctx: RequestContext) -> LoadedEngine:
+        """Load the weights."""

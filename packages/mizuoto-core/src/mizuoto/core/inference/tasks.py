@@ -1,0 +1,98 @@
+"""What an engine is asked for and what it gives back. Core has checked every value against the manifest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoadSpec:
+    """Which weights to load, and how."""
+
+    model_id: str
+    model_dir: Path
+    variant: str
+    device: str = "cpu"
+    dtype: str = "float32"
+    #: The manifest's load options with their defaults filled in, and `"assets"`: asset id to folder.
+    options: Mapping[str, Any] = field(default_factory=dict)
+    #: A folder of the model's own, for what can be made again. Other processes may be using it too.
+    cache_dir: Path | None = None
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A clip to clone: a 16-bit WAV at its own rate and channels, and what is said in it."""
+
+    audio: Path
+    transcript: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Voice:
+    """Who speaks. With nothing set, it is the model's own voice."""
+
+    references: tuple[Reference, ...] = ()
+    speaker: str | None = None
+    #: Group to value, both spelt as in the manifest's `design_attributes`, in the order that the user gave them.
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    instruction: str | None = None
+    emotion: str | None = None
+    #: The files that `prepare_voice` stored for these references, under the names that it returned.
+    cache: Mapping[str, Path] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    """One text to speak."""
+
+    text: str
+    voice: Voice = field(default_factory=Voice)
+    #: A code as the manifest spells it, or None when the user named no language.
+    language: str | None = None
+    #: The manifest's params under their `target` names. One with no value and no default is left out.
+    params: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SynthesisTask(Row):
+    """One call of `synthesize`. An engine without the `batch` capability can read it as its only row."""
+
+    #: The manifest's options, with their defaults filled in. All rows share them.
+    options: Mapping[str, Any] = field(default_factory=dict)
+    #: The number that the first row's chunks bear.
+    segment: int = 0
+    #: Give upstream's exact output: upstream's text clean-up, one random stream, one piece.
+    raw: bool = False
+    #: The rows after the first. Their params differ from the first row's in speed and duration only.
+    more_rows: tuple[Row, ...] = ()
+    #: With `stream_text_input`, the text as it arrives; `text` is then empty.
+    text_stream: Iterator[str] | None = None
+
+    @property
+    def rows(self) -> tuple[Row, ...]:
+        return (self, *self.more_rows)
+
+    @property
+    def texts(self) -> tuple[str, ...] | None:
+        """Every row's text when the task is a batch, else None."""
+        return tuple(row.text for row in self.rows) if self.more_rows else None
+
+
+@dataclass(frozen=True)
+class AudioChunk:
+    """Mono float32 samples in [-1, 1], at the model's own rate."""
+
+    samples: NDArray[np.float32]
+    sample_rate: int
+    #: `task.segment` plus the row's index. Rows may interleave.
+    segment: int = 0
+    #: Set on a row's final chunk, so that core can pass the row on before the rest of the batch is done.
+    last: bool = False
