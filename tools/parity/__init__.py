@@ -1,0 +1,1 @@
+"""Live comparisons with each upstream: `python tools/dev.py parity NAME`."""
