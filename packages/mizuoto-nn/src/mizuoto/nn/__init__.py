@@ -1,0 +1,1 @@
+"""Blocks that engines share. Import each from its own module."""

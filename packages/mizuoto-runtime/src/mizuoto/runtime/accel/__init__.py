@@ -1,0 +1,6 @@
+"""Faster ways to compute what an engine asks for."""
+
+from mizuoto.runtime.accel.dispatch import Site, attention
+from mizuoto.runtime.accel.masks import MaskInfo
+
+__all__ = ["MaskInfo", "Site", "attention"]

@@ -1,0 +1,41 @@
+"""The engine contract, for torch engines. Importing it does not import torch."""
+
+from mizuoto.core.inference import (
+    BUILTIN,
+    AudioChunk,
+    Cancelled,
+    Engine,
+    EngineError,
+    LoadedEngine,
+    LoadSpec,
+    OptionSpec,
+    Progress,
+    Reference,
+    RequestContext,
+    Row,
+    Runtime,
+    SynthesisTask,
+    Unsupported,
+    Voice,
+    get_engine,
+)
+
+__all__ = [
+    "BUILTIN",
+    "AudioChunk",
+    "Cancelled",
+    "Engine",
+    "EngineError",
+    "LoadSpec",
+    "LoadedEngine",
+    "OptionSpec",
+    "Progress",
+    "Reference",
+    "RequestContext",
+    "Row",
+    "Runtime",
+    "SynthesisTask",
+    "Unsupported",
+    "Voice",
+    "get_engine",
+]

@@ -1,0 +1,45 @@
+"""Layers that are built without storage, and so without random initialisation. `loading.load_into` fills them.
+
+They take torch's own arguments and keep ordinary parameters, so they can be trained.
+"""
+
+from typing import Any
+
+import torch
+from torch import nn
+
+__all__ = ["default"]
+
+
+class _Unfilled(nn.Module):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **{"device": "meta", **kwargs})
+
+    def reset_parameters(self) -> None:
+        pass
+
+
+class default:
+    """The set of layers that engines build with: `ops.default.Linear(...)`."""
+
+    class Linear(_Unfilled, nn.Linear):
+        pass
+
+    class Embedding(_Unfilled, nn.Embedding):
+        pass
+
+    class Conv1d(_Unfilled, nn.Conv1d):
+        pass
+
+    class ConvTranspose1d(_Unfilled, nn.ConvTranspose1d):
+        pass
+
+    class LayerNorm(_Unfilled, nn.LayerNorm):
+        pass
+
+    class GroupNorm(_Unfilled, nn.GroupNorm):
+        pass
+
+    @staticmethod
+    def parameter(*shape: int) -> nn.Parameter:
+        return nn.Parameter(torch.empty(shape, device="meta"))
