@@ -1,0 +1,91 @@
+"""Optimised graphs on disk. An entry appears whole or not at all, and is checked before it is used."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import platform
+import shutil
+import tempfile
+import time
+import zlib
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+import onnxruntime
+
+from mizuoto.engines.piper.layout import Layout
+
+#: Raise it when the graphs that are built, or the index, change.
+FORMAT = 1
+
+_INDEX = "index.json"
+_KEPT_ENTRIES = 4
+_ABANDONED_SECONDS = 3600
+_BLOCK = 1 << 18
+
+
+class GraphCache:
+    """One entry: a voice's graphs for this kind of processor and this onnxruntime."""
+
+    def __init__(self, root: Path, graph: Path) -> None:
+        status = graph.stat()
+        with graph.open("rb") as file:
+            file.seek(status.st_size // 2)
+            weights = zlib.crc32(file.read(_BLOCK))
+        self._key = repr((FORMAT, status.st_size, status.st_mtime_ns, weights, onnxruntime.__version__, _processor()))
+        self._root = root
+        self.folder = root / f"graphs-{zlib.crc32(self._key.encode()):08x}"
+
+    def read(self) -> Layout | None:
+        """The entry's layout, if all its files are as they were written."""
+        try:
+            index = json.loads((self.folder / _INDEX).read_bytes())
+            layout = Layout(**index["layout"])
+            return layout if index["checksum"] == self._checksum(self.folder, layout) else None
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+    @contextlib.contextmanager
+    def draft(self) -> Iterator[Path]:
+        """A folder to build in, which is removed unless it is published."""
+        self._root.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="draft-", dir=self._root, ignore_cleanup_errors=True) as private:
+            folder = Path(private, "graphs")  # unlike its parent, readable by whoever the umask allows
+            folder.mkdir()
+            yield folder
+
+    def publish(self, draft: Path, layout: Layout) -> None:
+        with contextlib.suppress(OSError):  # another process was first, or the disk is full
+            index = {"format": FORMAT, "layout": asdict(layout), "checksum": self._checksum(draft, layout)}
+            (draft / _INDEX).write_text(json.dumps(index), encoding="ascii")
+            if self.read() is None:
+                shutil.rmtree(self.folder, ignore_errors=True)
+                draft.rename(self.folder)
+            self._prune()
+
+    def _checksum(self, folder: Path, layout: Layout) -> int:
+        checksum = zlib.crc32(f"{self._key}{layout}".encode())
+        for path in sorted(folder.glob("*.onnx*")):
+            with path.open("rb", buffering=0) as file:
+                while block := file.read(_BLOCK):
+                    checksum = zlib.crc32(block, checksum)
+        return checksum
+
+    def _prune(self) -> None:
+        entries = sorted(self._root.glob("graphs-*"), key=os.path.getmtime, reverse=True)
+        deadline = time.time() - _ABANDONED_SECONDS
+        drafts = [path for path in self._root.glob("draft-*") if path.stat().st_mtime < deadline]
+        for path in {*entries[_KEPT_ENTRIES:], *drafts} - {self.folder}:
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def _processor() -> str:
+    """What decides the kernels, and with them the order in which the weights are stored."""
+    with contextlib.suppress(OSError), Path("/proc/cpuinfo").open(encoding="ascii", errors="replace") as lines:
+        for line in lines:
+            if line.startswith(("flags", "Features")):
+                return line
+    return f"{platform.system()} {platform.machine()} {platform.processor()} {platform.node()}"

@@ -1,0 +1,110 @@
+"""1-D convolutions as 2-D ones of height 1, for which onnxruntime has much faster, channel-blocked kernels."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from onnx import NodeProto
+
+from mizuoto.engines.piper.graph import Graph, attributes
+
+
+def lift_wide_convolutions(graph: Graph, skip: Collection[str]) -> None:
+    """Lift, one by one, the convolutions that gain more than changing the layout around them costs."""
+    nodes, graph.nodes = graph.nodes, []
+    for node in nodes:
+        weight = graph.constants.get(node.input[1]) if node.op_type == "Conv" and node.output[0] not in skip else None
+        if (
+            weight is not None
+            and len(weight.dims) == 3
+            and weight.dims[2] > 1
+            and attributes(node).get("group", 1) == 1
+        ):
+            planar = _convolve(graph, node, _add_height(graph, node.input[0], weight.dims[1]))
+            graph.add("Reshape", planar, graph.integers(1, weight.dims[0], -1), output=node.output[0])
+        else:
+            graph.nodes.append(node)
+
+
+def lift_vocoder(graph: Graph, vocoder: Sequence[NodeProto], latent: str) -> str:
+    """Append a copy of the vocoder that is 2-D throughout, and return the name of its samples."""
+    readers = Counter(name for node in vocoder for name in node.input)
+    convolved = {node.output[0] for node in vocoder if node.op_type == "Conv"}
+    channels = {latent: graph.constants[vocoder[0].input[1]].dims[1]}
+    lifted = {latent: _add_height(graph, latent, channels[latent])}
+    stage = 0
+    activations: dict[tuple[str, float], str] = {}
+
+    def operand(name: str) -> str:
+        if name in lifted:
+            return lifted[name]
+        return graph.add("Reshape", name, graph.integers(1, -1, 1, 1))  # a scalar, or the speaker's value per channel
+
+    for node in vocoder:
+        source, target = next(name for name in node.input if name in lifted), node.output[0]
+        channels[target] = channels[source]
+        if node.op_type == "Conv":
+            channels[target] = graph.constants[node.input[1]].dims[0]
+            lifted[target] = _convolve(graph, node, lifted[source])
+        elif node.op_type == "ConvTranspose":
+            stage += 1
+            channels[target] = graph.constants[node.input[1]].dims[1]
+            lifted[target] = _scale(graph, _upsample(graph, node, lifted[source]), channels[target])
+        elif node.op_type == "Div" and node.input[1] in graph.constants and graph.array(node.input[1]).size == 1:
+            lifted[target] = _scale(graph, lifted[source], channels[source], 1 / graph.array(node.input[1]).item())
+            convolved.add(target)
+        elif node.op_type == "LeakyRelu":
+            alpha = attributes(node).get("alpha", 0.01)
+            if (source, alpha) not in activations:
+                # The activation stays in the blocked layout only when it is fused with a convolution before it.
+                fuses = source in convolved and readers[source] == 1
+                carrier = lifted[source] if fuses else _scale(graph, lifted[source], channels[source])
+                activations[source, alpha] = graph.add("LeakyRelu", carrier, alpha=alpha)
+            lifted[target] = activations[source, alpha]
+        else:
+            lifted[target] = graph.add(node.op_type, *map(operand, node.input))
+        # Known to be of one length, a convolution and the residual sum after it become one kernel.
+        graph.shapes[lifted[target]] = [1, channels[target], 1, f"length{stage}"]
+    return graph.add("Reshape", lifted[vocoder[-1].output[0]], graph.integers(-1))
+
+
+def _add_height(graph: Graph, source: str, channels: int) -> str:
+    return graph.add("Reshape", source, graph.integers(1, channels, 1, -1))
+
+
+def _convolve(graph: Graph, node: NodeProto, source: str) -> str:
+    settings = attributes(node)
+    weight = graph.constant(graph.array(node.input[1])[:, :, None])
+    before, after = settings.pop("pads", (0, 0))
+    for name in settings.keys() & {"dilations", "kernel_shape", "strides"}:
+        settings[name] = [1, *settings[name]]
+    if before or after:
+        settings["pads"] = [0, before, 0, after]
+    return graph.add("Conv", source, weight, *node.input[2:], **settings)
+
+
+def _scale(graph: Graph, source: str, channels: int, factor: float = 1.0) -> str:
+    """Multiply by way of a convolution, which reads and writes the blocked layout."""
+    weight = graph.constant(np.full((channels, 1, 1, 1), factor, np.float32))
+    return graph.add("Conv", source, weight, group=channels)
+
+
+def _upsample(graph: Graph, node: NodeProto, source: str) -> str:
+    """A transposed convolution as a plain one for each phase of the output, and an interleaving of the phases."""
+    settings, weight = attributes(node), graph.array(node.input[1])
+    (stride,), (trim, _) = settings["strides"], settings["pads"]
+    inputs, outputs, width = weight.shape
+    taps = -(-width // stride)
+    weight = np.pad(weight, [(0, 0), (0, 0), (0, taps * stride - width)])
+    phases = np.einsum("iotp->poit", np.flip(weight.reshape(inputs, outputs, taps, stride), 2))
+    operands = [graph.constant(phases.reshape(stride * outputs, inputs, 1, taps))]
+    operands += [graph.constant(np.tile(graph.array(bias), stride)) for bias in node.input[2:] if bias]
+    result = graph.add("Conv", source, *operands, pads=[0, taps - 1, 0, taps - 1])
+    result = graph.add("Reshape", result, graph.integers(stride, -1))
+    result = graph.add("Transpose", result, perm=[1, 0])
+    result = _add_height(graph, result, outputs)
+    excess = trim + taps * stride - width
+    end = -excess if excess else np.iinfo(np.int64).max
+    return graph.add("Slice", result, graph.integers(trim), graph.integers(end), graph.integers(3))

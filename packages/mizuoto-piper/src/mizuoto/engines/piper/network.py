@@ -1,0 +1,99 @@
+"""A voice's graphs, ready to run. Any number of threads may run them at once."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from onnxruntime import InferenceSession, RunOptions
+
+from mizuoto.engines.piper.layout import NOISE, Layout
+
+Floats = NDArray[np.float32]
+
+#: Above what voices take at their own pace, so that the noise hardly ever wraps round.
+_FRAMES_AN_ID, _CHANNELS = 3, 192
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sentence:
+    ids: list[int]
+    speaker: int
+    noise_scale: float
+    length_scale: float
+    noise_w_scale: float
+    #: Of this sentence's noise alone, so that the order in which sentences run changes nothing.
+    seed: int
+
+
+class Network:
+    def __init__(self, layout: Layout, open_session: Callable[[str, int], InferenceSession], threads: int) -> None:
+        """`open_session` takes a part's name and a number of threads."""
+        self.layout = layout
+        # Windows run side by side, which scales better than threads within one. The encoder has no windows.
+        self._sessions = {part: open_session(part, threads if part == "encoder" else 1) for part in layout.parts}
+        self._inputs = {part: [value.name for value in self._sessions[part].get_inputs()] for part in layout.parts}
+        self._open_session = open_session
+        self._narrow_encoder = self._sessions["encoder"] if threads == 1 else None
+        self._lock = threading.Lock()
+
+    def encode(self, sentence: Sentence, run: RunOptions | None = None, *, alone: bool = True) -> list[Floats]:
+        """What the flow reads, with frames on the last axis. From a graph that runs whole, the samples.
+
+        It takes every core when it is `alone`, and otherwise one.
+        """
+        count = len(sentence.ids)
+        feeds: dict[str, Any] = {
+            "input": np.array([sentence.ids], np.int64),
+            "input_lengths": np.array([count], np.int64),
+            "scales": np.array([sentence.noise_scale, sentence.length_scale, sentence.noise_w_scale], np.float32),
+        }
+        rng = np.random.default_rng(sentence.seed)
+        tables = [name for name in self._inputs["encoder"] if name.startswith(NOISE)]
+        for name in tables:
+            # The last is the frames' noise. Before it comes that of the durations, two values an id.
+            size = _CHANNELS * _FRAMES_AN_ID * max(sentence.length_scale, 1) if name == tables[-1] else 2
+            feeds[name] = rng.standard_normal(int(size * count) + 1, np.float32)
+        return self._run("encoder", feeds, sentence, run, None if alone else self._encoder_on_one_core())
+
+    def latent(self, sentence: Sentence, encoded: list[Floats], span: range, run: RunOptions | None = None) -> Floats:
+        wide = _widen(span, self.layout.flow_reach, encoded)
+        feeds = dict(zip(self._inputs["flow"], (part[..., wide.start : wide.stop] for part in encoded), strict=False))
+        return self._run("flow", feeds, sentence, run)[0][..., span.start - wide.start : span.stop - wide.start]
+
+    def decode(self, sentence: Sentence, encoded: list[Floats], span: range, run: RunOptions | None = None) -> Floats:
+        """The samples of these frames."""
+        wide, hop = _widen(span, self.layout.vocoder_reach, encoded), self.layout.hop
+        feeds = {self._inputs["vocoder"][0]: self.latent(sentence, encoded, wide, run)}
+        samples = self._run("vocoder", feeds, sentence, run)[0]
+        return samples[(span.start - wide.start) * hop : (span.stop - wide.start) * hop]
+
+    def _encoder_on_one_core(self) -> InferenceSession:
+        with self._lock:
+            if self._narrow_encoder is None:
+                try:
+                    self._narrow_encoder = self._open_session("encoder", 1)
+                except Exception:  # the cache was emptied meanwhile, which may cost speed only
+                    self._narrow_encoder = self._sessions["encoder"]
+            return self._narrow_encoder
+
+    def _run(
+        self,
+        part: str,
+        feeds: dict[str, Any],
+        sentence: Sentence,
+        run: RunOptions | None,
+        session: InferenceSession | None = None,
+    ) -> list[Floats]:
+        feeds["sid"] = np.array([sentence.speaker], np.int64)
+        return list(
+            (session or self._sessions[part]).run(None, {name: feeds[name] for name in self._inputs[part]}, run)
+        )
+
+
+def _widen(span: range, reach: int, encoded: list[Floats]) -> range:
+    return range(max(span.start - reach, 0), min(span.stop + reach, encoded[0].shape[-1]))

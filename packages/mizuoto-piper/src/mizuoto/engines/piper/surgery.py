@@ -1,0 +1,146 @@
+"""Making a voice's graph repeatable, and cutting it into encoder, flow and vocoder.
+
+The cuts are found from the graph's structure alone: node names differ with the version of torch that exported it.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+from onnx import NodeProto, TensorProto
+
+from mizuoto.engines.piper.convolutions import lift_vocoder, lift_wide_convolutions
+from mizuoto.engines.piper.graph import Graph, attributes
+from mizuoto.engines.piper.layout import NOISE, Layout
+
+_POINTWISE = {"Add", "Sub", "Mul", "Div", "LeakyRelu", "Relu", "Tanh", "Identity"}
+_RESHAPING = {"Unsqueeze", "Squeeze", "Reshape", "Identity"}
+
+
+class Uncuttable(Exception):
+    """The graph is not built as Piper's usually are."""
+
+
+@dataclass(frozen=True)
+class Parts:
+    layout: Layout
+    models: dict[str, bytes]
+
+
+def whole(graph: Graph) -> Parts:
+    _feed_noise(graph)
+    return Parts(Layout(), {"encoder": graph.extract([graph.output])})
+
+
+def cut(graph: Graph) -> Parts:
+    """The encoder gives the prior of a whole sentence. The flow and the vocoder can run on any window of it."""
+    vocoder = _find_vocoder(graph)
+    latent = vocoder[0].input[0]
+    prior = _find_prior(graph, latent)
+    from_prior = graph.downstream(prior)
+    from_text = graph.downstream("input", "input_lengths", "scales")
+    flow = [node for node in graph.upstream([latent], [prior]) if node.output[0] in from_prior]
+    # Beside the prior, the flow reads the frames' mask.
+    others = from_text - from_prior
+    framewise = [prior, *dict.fromkeys(name for node in flow for name in node.input if name in others)]
+    inside = {latent, *(node.output[0] for node in vocoder)}
+    if any(name in from_text and name not in inside for node in vocoder for name in node.input):
+        raise Uncuttable("The vocoder reads more than the latent and the speaker.")
+    hop, vocoder_reach = _measure_vocoder(graph, vocoder)
+    flow_reach = sum(max(attributes(node).get("pads", [0])) for node in flow if node.op_type == "Conv")
+
+    _feed_noise(graph)
+    lift_wide_convolutions(graph, skip=inside - {latent})
+    samples = lift_vocoder(graph, vocoder, latent)
+    models = {
+        "encoder": graph.extract(framewise),
+        "flow": graph.extract([latent], framewise),
+        "vocoder": graph.extract([samples], [latent]),
+    }
+    return Parts(Layout(hop, flow_reach, vocoder_reach), models)
+
+
+def _feed_noise(graph: Graph) -> None:
+    """Make each random node read an input. Its size is known only in the run, so the input wraps round if short."""
+    nodes, graph.nodes = graph.nodes, []
+    for index, node in enumerate(nodes):
+        if node.op_type not in ("RandomNormal", "RandomNormalLike"):
+            graph.nodes.append(node)
+            continue
+        settings, table = attributes(node), f"{NOISE}{index}"
+        graph.add_input(table)
+        shape = graph.add("Shape", node.input[0]) if node.input else graph.integers(*settings["shape"])
+        size = graph.add("ReduceProd", shape)
+        laps = graph.add("Add", graph.add("Div", size, graph.add("Shape", table)), graph.integers(1))
+        noise = graph.add("Slice", graph.add("Tile", table, laps), graph.integers(0), size)
+        for kind, name, neutral in (("Mul", "scale", 1.0), ("Add", "mean", 0.0)):
+            if settings.get(name, neutral) != neutral:
+                noise = graph.add(kind, noise, graph.constant(np.array(settings[name], np.float32)))
+        noise = graph.add("Cast", noise, to=settings.get("dtype", TensorProto.FLOAT))
+        graph.add("Reshape", noise, shape, output=node.output[0])
+
+
+def _find_vocoder(graph: Graph) -> list[NodeProto]:
+    """From the convolution before the first upsampling to the samples."""
+    nodes = graph.upstream([graph.output])
+    upsampling = next((node for node in nodes if node.op_type == "ConvTranspose"), None)
+    if upsampling is None:
+        raise Uncuttable("Nothing upsamples.")
+    from_text = graph.downstream("input")
+    before = graph.upstream([upsampling.input[0]])
+    convolutions = [node for node in before if node.op_type == "Conv" and node.output[0] in from_text]
+    if not convolutions:
+        raise Uncuttable("No convolution opens the vocoder.")
+    inside = graph.downstream(convolutions[-1].output[0])
+    vocoder = [node for node in nodes if node.output[0] in inside]
+    while vocoder[-1].op_type in _RESHAPING:
+        vocoder.pop()
+    return vocoder
+
+
+def _find_prior(graph: Graph, latent: str) -> str:
+    """The sum in which the last noise is added to the frames' means."""
+    nodes = graph.upstream([latent])
+    noises = [node.output[0] for node in nodes if node.op_type == "RandomNormalLike"]
+    noisy = graph.downstream(*noises[-1:])
+    for node in nodes:
+        if node.op_type == "Add" and node.output[0] in noisy:
+            return str(node.output[0])
+    raise Uncuttable("No noise is added to a prior.")
+
+
+def _measure_vocoder(graph: Graph, vocoder: Sequence[NodeProto]) -> tuple[int, int]:
+    """Samples a frame, and how many frames to either side a sample depends on."""
+    rates, reaches = {vocoder[0].input[0]: 1}, {vocoder[0].input[0]: Fraction(0)}
+    for node in vocoder:
+        sources = [name for name in node.input if name in rates]
+        if not sources:
+            raise Uncuttable("The vocoder has a second way in.")
+        rate, reach = rates[sources[0]], max(reaches[name] for name in sources)
+        if node.op_type in ("Conv", "ConvTranspose"):
+            stride, context = _geometry(graph, node)
+            rate *= stride
+            reach += Fraction(context, rate)
+        elif node.op_type not in _POINTWISE:
+            raise Uncuttable(f"The vocoder has a {node.op_type} node.")
+        rates[node.output[0]], reaches[node.output[0]] = rate, reach
+    return rate, math.ceil(reach)
+
+
+def _geometry(graph: Graph, node: NodeProto) -> tuple[int, int]:
+    """A centred convolution's upsampling, and its context in output samples."""
+    settings = attributes(node)
+    if any(name and name not in graph.constants for name in node.input[1:]):
+        raise Uncuttable("A convolution's weights are computed.")
+    width = graph.constants[node.input[1]].dims[-1]
+    strides, dilations, pads = settings.get("strides", [1]), settings.get("dilations", [1]), settings.get("pads", [])
+    if node.op_type == "Conv" and strides == [1] and (pads or [0, 0]) == [(width - 1) * dilations[0] / 2] * 2:
+        return 1, max(pads, default=0)
+    plain = dilations == [1] and settings.get("group", 1) == 1 and not any(settings.get("output_padding", []))
+    if node.op_type == "ConvTranspose" and plain and "strides" in settings and pads == [(width - strides[0]) / 2] * 2:
+        return strides[0], width - 1 - pads[0]
+    raise Uncuttable("A convolution is not centred.")
