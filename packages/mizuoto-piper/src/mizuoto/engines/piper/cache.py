@@ -57,14 +57,18 @@ class GraphCache:
             folder.mkdir()
             yield folder
 
-    def publish(self, draft: Path, layout: Layout) -> None:
-        with contextlib.suppress(OSError):  # another process was first, or the disk is full
+    def publish(self, draft: Path, layout: Layout) -> bool:
+        """Whether the entry now exists."""
+        try:
             index = {"format": FORMAT, "layout": asdict(layout), "checksum": self._checksum(draft, layout)}
             (draft / _INDEX).write_text(json.dumps(index), encoding="ascii")
             if self.read() is None:
                 shutil.rmtree(self.folder, ignore_errors=True)
                 draft.rename(self.folder)
             self._prune()
+        except OSError:  # another process was first, or the disk is full
+            return self.read() is not None
+        return True
 
     def _checksum(self, folder: Path, layout: Layout) -> int:
         checksum = zlib.crc32(f"{self._key}{layout}".encode())

@@ -26,6 +26,8 @@ _MOST_SKIPPED_WORDS = 8
 
 
 class Espeak:
+    _ready: bool
+
     def __init__(self, voice: str) -> None:
         self._voice = voice
         self._start()
@@ -41,10 +43,8 @@ class Espeak:
             words = pending.pop()
             answer = self._ask(" ".join(words))
             if answer is not None:
-                found += [
-                    (f"{phonemes} ", mark, False) if not mark else (phonemes, mark, end)
-                    for phonemes, mark, end in answer
-                ]
+                # A half's last clause, if no mark ends it, runs on into the next half.
+                found += [(sounds if mark else f"{sounds} ", mark, end and bool(mark)) for sounds, mark, end in answer]
             elif len(words) > 1:
                 pending += [words[len(words) // 2 :], words[: len(words) // 2]]
             elif (skipped := skipped + 1) <= _MOST_SKIPPED_WORDS:

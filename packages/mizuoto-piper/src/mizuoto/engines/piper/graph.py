@@ -24,6 +24,8 @@ class Graph:
         source = self._model.graph
         self.constants = {tensor.name: tensor for tensor in source.initializer}
         self.inputs = {value.name: value for value in source.input if value.name not in self.constants}
+        if not source.output:
+            raise ValueError("it holds no graph")
         self.output: str = source.output[0].name
         self.nodes: list[NodeProto] = []
         #: Shapes that onnxruntime cannot infer, and needs for a fusion.

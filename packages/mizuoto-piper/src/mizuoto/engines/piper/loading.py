@@ -18,16 +18,20 @@ _INPUTS = {"input", "input_lengths", "scales", "sid"}
 
 def load_network(graph: Path, cache_dir: Path | None, threads: int, ctx: RequestContext) -> Network:
     # onnxruntime's exceptions share no base class, hence the wide catches.
-    cache = GraphCache(cache_dir, graph) if cache_dir else None
-    if cache and (layout := cache.read()):
-        with contextlib.suppress(Exception):  # pruned by another process just now
-            return Network(layout, lambda part, count: _session(cache.folder / f"{part}.onnx", count), threads)
-    ctx.check_cancel()
-    ctx.progress("loading")
-    if cache:
+    if cache_dir:
+        cache = GraphCache(cache_dir, graph)
+
+        def open_cached(part: str, count: int) -> onnxruntime.InferenceSession:
+            return _session(cache.folder / f"{part}.onnx", count)
+
+        if layout := cache.read():
+            with contextlib.suppress(Exception):  # pruned by another process just now
+                return Network(layout, open_cached, threads)
+        ctx.check_cancel()
         with contextlib.suppress(Exception), cache.draft() as draft:  # read-only or full: do without
             network = _build(graph, threads, draft)
-            cache.publish(draft, network.layout)
+            if cache.publish(draft, network.layout):
+                network.open_session = open_cached
             return network
     try:
         return _build(graph, threads, None)

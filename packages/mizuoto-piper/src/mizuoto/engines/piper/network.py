@@ -37,7 +37,7 @@ class Network:
         # Windows run side by side, which scales better than threads within one. The encoder has no windows.
         self._sessions = {part: open_session(part, threads if part == "encoder" else 1) for part in layout.parts}
         self._inputs = {part: [value.name for value in self._sessions[part].get_inputs()] for part in layout.parts}
-        self._open_session = open_session
+        self.open_session = open_session
         self._narrow_encoder = self._sessions["encoder"] if threads == 1 else None
         self._lock = threading.Lock()
 
@@ -76,7 +76,7 @@ class Network:
         with self._lock:
             if self._narrow_encoder is None:
                 try:
-                    self._narrow_encoder = self._open_session("encoder", 1)
+                    self._narrow_encoder = self.open_session("encoder", 1)
                 except Exception:  # the cache was emptied meanwhile, which may cost speed only
                     self._narrow_encoder = self._sessions["encoder"]
             return self._narrow_encoder

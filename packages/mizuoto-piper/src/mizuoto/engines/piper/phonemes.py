@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from importlib import import_module
+from itertools import chain
 from typing import Any
 
 from mizuoto.core import codes
@@ -52,8 +53,7 @@ class Phonemiser:
         if unknown:
             warn(f"The voice lacks these phonemes, which were left out: {' '.join(map(repr, unknown[:20]))}.")
         return [
-            [*(number for phoneme in (START, *piece) if phoneme in table for number in table[phoneme] + table[PAD])]
-            + list(table[END])
+            self._ids(piece)
             for sentence in sentences
             for piece in _bounded(sentence)
             if raw or any(phoneme in table and any(map(str.isalnum, phoneme)) for phoneme in piece)
@@ -62,6 +62,11 @@ class Phonemiser:
     def close(self) -> None:
         if self._espeak:
             self._espeak.close()
+
+    def _ids(self, phonemes: list[str]) -> list[int]:
+        table = self._config.phoneme_ids
+        padded = (table[phoneme] + table[PAD] for phoneme in (START, *phonemes) if phoneme in table)
+        return list(chain(*padded, table[END]))
 
     def _phonemes(self, text: str, warn: Warn) -> list[list[str]]:
         if self._reader:

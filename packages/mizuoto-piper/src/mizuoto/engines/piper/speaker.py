@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import numpy as np
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 
 from mizuoto.core import codes
 from mizuoto.core.inference import AudioChunk, Cancelled, EngineError, LoadedEngine, RequestContext, Row, SynthesisTask
@@ -42,7 +43,7 @@ class LoadedVoice(LoadedEngine):
         # A later batch follows audio that is still playing.
         urgent = not task.raw and (task.segment == 0 or not task.more_rows)
         held: list[Floats] = []
-        with closing(self._pipeline.run(sentences, wanted, urgent=urgent)) as pieces:
+        with self._blaming_the_files(), closing(self._pipeline.run(sentences, wanted, urgent=urgent)) as pieces:
             for index, samples, ends_sentence in pieces:
                 if not np.isfinite(samples).all():
                     raise damaged(self._config.graph, "it gave samples that are not numbers")
@@ -60,6 +61,14 @@ class LoadedVoice(LoadedEngine):
     def close(self) -> None:
         self._phonemiser.close()
         self._pipeline.close()
+
+    @contextmanager
+    def _blaming_the_files(self) -> Iterator[None]:
+        try:
+            yield
+        except InvalidArgument as error:
+            fault = f"its phonemes or speakers do not fit its .onnx.json ({str(error).strip()[-200:]})"
+            raise damaged(self._config.graph, fault) from error
 
     def _sentences(self, row: Row, task: SynthesisTask, ctx: RequestContext) -> list[Sentence]:
         scales = {
