@@ -1,0 +1,216 @@
+"""A loaded model, and the way of a task through it."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from mizuoto.core.codes import REFERENCE_INVALID
+from mizuoto.engines.omnivoice.codec import load_codec
+from mizuoto.engines.omnivoice.duration import Pace
+from mizuoto.engines.omnivoice.finishing import finish_as_upstream, finish_chunk
+from mizuoto.engines.omnivoice.memory import working_memory
+from mizuoto.engines.omnivoice.model import load_model
+from mizuoto.engines.omnivoice.prompt import PromptWriter
+from mizuoto.engines.omnivoice.reference import Clip, VoicePrompt
+from mizuoto.engines.omnivoice.script import Script, refuse_too_long, write_script
+from mizuoto.engines.omnivoice.settings import Settings
+from mizuoto.engines.omnivoice.silence import Samples
+from mizuoto.engines.omnivoice.style import instruct_from, language_code, refuse_description
+from mizuoto.engines.omnivoice.text import model_text, on_one_line
+from mizuoto.engines.omnivoice.unmasking import Job, unmask
+from mizuoto.runtime import loading
+from mizuoto.runtime.engine import (
+    AudioChunk,
+    EngineError,
+    LoadedEngine,
+    LoadSpec,
+    Reference,
+    RequestContext,
+    SynthesisTask,
+    Voice,
+)
+from mizuoto.runtime.handles import ModelHandle
+from mizuoto.text.tokenize.bpe import load_bpe
+
+#: The names in a voice's cache: upstream's prompt, and for a clip that ends abruptly, one that ends in silence.
+_PROMPT, _CLOSED_PROMPT = "prompt", "closed_prompt"
+
+
+@dataclass
+class _Speaker:
+    """A row while it is being spoken."""
+
+    segment: int
+    ctx: RequestContext
+    script: Script
+    language: str | None
+    instruct: str | None
+    timed: bool
+    #: The user's reference.
+    voice: VoicePrompt | None
+    #: The first chunk's codes, which are the reference for the others when the user gave none.
+    opening: Tensor | None = None
+    #: With `raw`, the chunks that wait to be joined.
+    spoken: list[Samples] = field(default_factory=list)
+
+
+class LoadedOmniVoice(LoadedEngine):
+    def __init__(self, spec: LoadSpec, ctx: RequestContext) -> None:
+        folder = spec.model_dir
+        self.device = torch.device(spec.device)
+        with loading.repair_hint(spec.model_id):
+            self.model = load_model(folder, loading.torch_dtype(spec.dtype))
+            ctx.check_cancel()
+            self.codec = load_codec(folder / "audio_tokenizer")
+            config = self.model.config
+            with loading.reading(folder / "audio_tokenizer/config.json"):
+                if (self.codec.codebooks, self.codec.codebook_size) != (config.codebooks, config.audio_vocab - 1):
+                    raise ValueError("its codebooks are not those of the model's config.json")
+            with loading.reading(folder / "tokenizer.json"):
+                bpe = load_bpe(folder)
+                self.writer = PromptWriter(bpe)
+                if len(bpe) > config.text_vocab:
+                    raise ValueError(f"it has {len(bpe)} tokens, and the model has {config.text_vocab}")
+        self.handles = (
+            ModelHandle(self.model, name="omnivoice.model", load_device=self.device),
+            ModelHandle(self.codec, name="omnivoice.codec", load_device=self.device),
+        )
+
+    def prepare_voice(
+        self, voice: Voice, folder: Path, options: Mapping[str, Any], ctx: RequestContext
+    ) -> Mapping[str, Path]:
+        if not voice.references:
+            return {}
+        preprocess = options.get("preprocess_prompt", Settings.preprocess_prompt)
+        clip = Clip(voice.references[0], self.codec, preprocess=preprocess)
+        waves = {_PROMPT: clip.as_upstream()}
+        if clip.ends_abruptly:
+            waves[_CLOSED_PROMPT] = clip.ending_in_silence()
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, samples in waves.items():
+            ctx.check_cancel()
+            clip.encode(samples, self.device).save(folder / f"{name}.pt")
+        return {name: folder / f"{name}.pt" for name in waves}
+
+    def memory_required(self, task: SynthesisTask) -> int:
+        return working_memory(task, self.model.config, self.codec)
+
+    def synthesize(self, task: SynthesisTask, ctx: RequestContext) -> Iterator[AudioChunk]:
+        settings = Settings.of(task)
+        speakers = self._speakers(task, settings, ctx)
+        # Upstream's single random stream serves all short rows first.
+        groups = (
+            [[speaker for speaker in speakers if speaker.script.is_long == long] for long in (False, True)]
+            if task.raw
+            else [speakers]
+        )
+        rounds = [
+            (index, [speaker for speaker in group if index < len(speaker.script.chunks)])
+            for group in groups
+            for index in range(max((len(speaker.script.chunks) for speaker in group), default=0))
+        ]
+        report = _reporter(ctx, len(rounds) * settings.num_step)
+        report()
+        for index, batch in rounds:
+            jobs = [self._job(speaker, index, settings, raw=task.raw) for speaker in batch]
+            for speaker, codes in zip(batch, unmask(self.model, jobs, settings, report), strict=True):
+                ctx.check_cancel()
+                if index == 0:
+                    speaker.opening = codes
+                yield from self._finish(speaker, index, self._decode(codes), settings, raw=task.raw)
+
+    def close(self) -> None:
+        self.handles = ()
+        vars(self).pop("model", None)
+        vars(self).pop("codec", None)
+
+    def _speakers(self, task: SynthesisTask, settings: Settings, ctx: RequestContext) -> Sequence[_Speaker]:
+        speakers = []
+        prompts: dict[tuple[Reference, ...] | Path, VoicePrompt] = {}
+        drawn: set[tuple[RequestContext, object]] = set()
+        for index, row in enumerate(task.rows):
+            ctx.check_cancel()
+            refuse_description(row.voice)
+            row_ctx = ctx.for_row(index)
+            voice = None
+            if source := row.voice.references or row.voice.cache.get(_PROMPT):
+                if source not in prompts:
+                    prompts[source] = self._voice_prompt(row.voice, settings, raw=task.raw)
+                voice = prompts[source]
+                if (row_ctx, source) not in drawn:
+                    drawn.add((row_ctx, source))
+                    self._draw_layer_drops(row_ctx)
+            language = language_code(row.language, raw=task.raw) if row.language else None
+            if row.language and not language:
+                row_ctx.warn(f"OmniVoice was not trained on the language {row.language!r}, so it goes by the text.")
+            pace = Pace(voice.transcript, voice.codes.shape[1]) if voice else None
+            script = write_script(row, pace, settings, self.codec.frame_rate, raw=task.raw)
+            instruct = instruct_from(row.voice.attributes, row.text)
+            timed = row.params.get("duration") is not None
+            speakers.append(_Speaker(task.segment + index, row_ctx, script, language, instruct, timed, voice))
+        return speakers
+
+    def _voice_prompt(self, voice: Voice, settings: Settings, *, raw: bool) -> VoicePrompt:
+        stored = voice.cache.get(_PROMPT if raw or _CLOSED_PROMPT not in voice.cache else _CLOSED_PROMPT)
+        if stored and (prompt := VoicePrompt.load(stored, self.codec)):
+            return prompt
+        if not voice.references:
+            raise EngineError(f"{stored} is not an OmniVoice prompt.", {"hint": "Give the clip."}, REFERENCE_INVALID)
+        clip = Clip(voice.references[0], self.codec, preprocess=settings.preprocess_prompt)
+        return clip.encode(clip.as_upstream() if raw else clip.ending_in_silence(), self.device)
+
+    def _draw_layer_drops(self, ctx: RequestContext) -> None:
+        """Upstream's HuBERT draws a number for each layer as it encodes, and uses none of them.
+
+        They are drawn for a stored prompt too, so that a seed means the same with and without the cache.
+        """
+        for _ in range(self.codec.hubert_config.layers):
+            torch.rand((), generator=ctx.generator_for("cpu"), dtype=torch.float32, device="cpu")
+
+    def _job(self, speaker: _Speaker, index: int, settings: Settings, *, raw: bool) -> Job:
+        chunks = speaker.script.chunks
+        reference, transcript = None, ""
+        if speaker.voice:
+            reference, transcript = speaker.voice.codes, speaker.voice.transcript
+        elif index:
+            reference, transcript = speaker.opening, chunks[0].text
+        text = model_text(transcript if raw else on_one_line(transcript), chunks[index].text)
+        denoise = settings.denoise and reference is not None
+        ids = self.writer.style_ids(speaker.language, speaker.instruct, denoise=denoise)
+        ids += self.writer.text_ids(text, raw=raw)
+        room = self.model.config.max_positions - len(ids) - (0 if reference is None else reference.shape[1])
+        refuse_too_long(chunks[index], room, self.codec.frame_rate)
+        return Job(ids, reference, chunks[index].frames, speaker.ctx.generator_for(self.device))
+
+    @torch.inference_mode()
+    def _decode(self, codes: Tensor) -> Samples:
+        return self.codec.decode(codes[None])[0].cpu().numpy()
+
+    def _finish(
+        self, speaker: _Speaker, index: int, samples: Samples, settings: Settings, *, raw: bool
+    ) -> Iterator[AudioChunk]:
+        rate, last = self.codec.sample_rate, index == len(speaker.script.chunks) - 1
+        if raw:
+            speaker.spoken.append(samples)
+            if not last:
+                return
+            samples = finish_as_upstream(speaker.spoken, rate, settings, speaker.voice.rms if speaker.voice else None)
+        else:
+            samples = finish_chunk(samples, rate, settings, first=index == 0, last=last, timed=speaker.timed)
+        yield AudioChunk(samples, rate, speaker.segment, last)
+
+
+def _reporter(ctx: RequestContext, total: int) -> Callable[[], None]:
+    """Call it once before the first step, and after each."""
+    done = count()
+
+    def report() -> None:
+        ctx.progress("generating", next(done), total)
+        ctx.check_cancel()
+
+    return report

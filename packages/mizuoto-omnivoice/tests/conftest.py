@@ -1,0 +1,79 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from mizuoto.core.inference import LoadSpec, RequestContext, get_engine, get_runtime
+
+GOLDENS = Path(__file__).parent / "goldens"
+CASES = json.loads((GOLDENS / "cases.json").read_text(encoding="utf-8"))
+
+
+def pytest_generate_tests(metafunc):
+    for name, cases in {
+        "golden_case": CASES,
+        "single_text_case": [case for case in CASES if isinstance(case["text"], str)],
+    }.items():
+        if name in metafunc.fixturenames:
+            metafunc.parametrize(name, cases, ids=[case["name"] for case in cases])
+
+
+@pytest.fixture(scope="session")
+def goldens():
+    return GOLDENS
+
+
+@pytest.fixture(scope="session")
+def context():
+    """Makes a RequestContext that draws from torch."""
+    return lambda seed=0, **hooks: RequestContext(seed, make_generator=get_runtime("torch").generator, **hooks)
+
+
+@pytest.fixture(scope="session")
+def load(context):
+    def load(folder=GOLDENS / "model", **more):
+        spec = LoadSpec(model_id="omnivoice/tiny", model_dir=folder, variant="v0", **more)
+        return get_engine("omnivoice").load(spec, get_runtime("torch"), context())
+
+    return load
+
+
+@pytest.fixture(scope="session")
+def loaded(load):
+    return load()
+
+
+@pytest.fixture
+def speak(loaded, context):
+    """A task's samples, joined."""
+    return lambda task, seed=0: np.concatenate([chunk.samples for chunk in loaded.synthesize(task, context(seed))])
+
+
+@pytest.fixture
+def generated(monkeypatch):
+    """Every (job, codes) that goes through the decoder."""
+    from mizuoto.engines.omnivoice import loaded
+
+    seen, unmask = [], loaded.unmask
+
+    def recording(model, jobs, *rest):
+        codes = unmask(model, jobs, *rest)
+        seen.extend(zip(jobs, codes, strict=True))
+        return codes
+
+    monkeypatch.setattr(loaded, "unmask", recording)
+    return seen
+
+
+@pytest.fixture(scope="session")
+def imported_home(tmp_path_factory):
+    """A data folder into which the command line has imported the tiny model, as omnivoice/tiny."""
+    home = tmp_path_factory.mktemp("home")
+    command = ["model", "import", str(GOLDENS / "model"), "--id", "omnivoice/tiny"]
+    program = [sys.executable, "-c", "from mizuoto.core.cli import main; main()"]
+    subprocess.run([*program, *command], env={**os.environ, "MIZUOTO_HOME": str(home)}, check=True)
+    return home
