@@ -1,0 +1,55 @@
+"""A model folder, read and checked."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from mizuoto.core.inference import RequestContext
+from mizuoto.runtime import loading
+from mizuoto.runtime.cpu_linear import tune_linears
+from mizuoto.text.tokenize.bpe import Bpe, load_bpe
+from mizuoto_fishspeech.checkpoint import fill_codec, read_model_state
+from mizuoto_fishspeech.codec import Codec
+from mizuoto_fishspeech.config import ModelConfig, read_codec_config
+from mizuoto_fishspeech.model import LanguageModel
+from mizuoto_fishspeech.prompt import END_TOKEN
+
+
+def load_tokenizer(folder: Path, config: ModelConfig) -> Bpe:
+    bpe = load_bpe(folder)
+    with loading.reading(folder / "tokenizer.json"):
+        for token, expected in ((END_TOKEN, config.end_id), ("<|semantic:0|>", config.first_semantic_id)):
+            if bpe.token_to_id(token) != expected:
+                raise ValueError(f"its id for {token} is {bpe.token_to_id(token)}, and config.json has {expected}")
+        if len(bpe) > config.slow.vocab_size:
+            raise ValueError(f"it has {len(bpe)} tokens, and config.json has room for {config.slow.vocab_size}")
+    return bpe
+
+
+def load_codec(folder: Path, model: ModelConfig) -> Codec:
+    path, config = folder / "codec.pth", read_codec_config(folder)
+    with loading.reading(path):
+        codec = Codec(config)
+        fill_codec(codec, loading.load_state_dict(path), path)
+        if 1 + config.n_codebooks != model.num_codebooks or config.semantic_codebook_size > model.fast.vocab_size:
+            raise ValueError("its codebooks are not those of config.json")
+    return codec
+
+
+def load_language_model(folder: Path, config: ModelConfig, dtype: torch.dtype) -> LanguageModel:
+    model = LanguageModel(config)
+    loading.load_into(model, read_model_state(folder, model), source=f"The language model in {folder}", dtype=dtype)
+    return model
+
+
+def tune_for_cpu(model: LanguageModel, folder: Path, ctx: RequestContext) -> None:
+    """Give the model this CPU's fastest linear layers, with never more than one layer's weights held twice."""
+
+    @lru_cache(maxsize=1)
+    def mapped_for(layer: tuple[str, ...]) -> dict[str, Tensor]:
+        ctx.check_cancel()
+        return read_model_state(folder, model)
+
+    tune_linears(model, lambda name: mapped_for(tuple(name.split(".")[:3]))[name])

@@ -1,0 +1,78 @@
+"""Faster bfloat16 linear layers on the CPU, for a model that only runs forward and stays there.
+
+Decoding multiplies one vector by each matrix, so its limit is the memory's bandwidth. With AVX-512's bfloat16
+instructions, torch hands that to oneDNN, which lays the matrix out afresh at every call and reaches half of the limit.
+Without them it is near the limit, but a prompt of many vectors is several times slower than in float32.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mizuoto.runtime import ops
+
+__all__ = ["tune_linears"]
+
+#: From this many vectors on, converting the matrix to float32 pays for itself.
+_WIDEN_FROM = 6
+#: Weights converted at a time: few enough to stay in the processor's cache.
+_WIDEN_BLOCK = 1 << 20
+
+
+class PackedLinear(ops.default.Linear):
+    """Its weight is in oneDNN's own layout. `weight.to_dense()` gives the ordinary one back."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        output: Tensor = torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
+        return output
+
+
+class WideningLinear(ops.default.Linear):
+    """Multiplies many vectors in float32, a block of the matrix at a time."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.numel() < _WIDEN_FROM * self.in_features:
+            return functional.linear(x, self.weight, self.bias)
+        wide = x.flatten(0, -2).float().T
+        output = wide.new_empty(self.out_features, wide.shape[1])
+        rows = min(self.out_features, max(1, _WIDEN_BLOCK // self.in_features))
+        scratch = wide.new_empty(rows, self.in_features)
+        for block, product in zip(self.weight.detach().split(rows), output.split(rows), strict=True):
+            torch.mm(scratch[: len(block)].copy_(block), wide, out=product)
+        output = output.T if self.bias is None else output.T + self.bias
+        return output.to(x.dtype, memory_format=torch.contiguous_format).unflatten(0, x.shape[:-1])
+
+
+def _onednn_has_bfloat16() -> bool:
+    return bool(torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
+def _can_pack() -> bool:
+    native = getattr(torch.cpu, "_is_avx512_bf16_supported", None)
+    return bool(native and native() and _onednn_has_bfloat16())
+
+
+def tune_linears(module: nn.Module, reread: Callable[[str], Tensor] | None = None) -> None:
+    """Replace each bfloat16 `ops.default.Linear` below `module` by the kind that is fastest on this CPU.
+
+    Packing copies a weight. If that is mapped from a file, the pages read would stay in memory beside the copy for as
+    long as any tensor of the file lives. `reread` avoids it: given a weight's name, it maps that weight anew.
+    """
+    pack = _can_pack()
+    if not pack and _onednn_has_bfloat16():
+        return
+    for name in [name for name, layer in module.named_modules() if name and type(layer) is ops.default.Linear]:
+        layer = module.get_submodule(name)
+        assert isinstance(layer, ops.default.Linear)
+        if layer.weight.dtype != torch.bfloat16 or layer.weight.device.type != "cpu":
+            continue
+        tuned = (PackedLinear if pack else WideningLinear)(layer.in_features, layer.out_features, bias=False)
+        weight = layer.weight.detach()
+        if pack:
+            weight = reread(f"{name}.weight").to(torch.bfloat16) if reread else weight
+            weight = torch.ops.mkldnn._reorder_linear_weight(weight, 1)
+        tuned.weight, tuned.bias = nn.Parameter(weight, requires_grad=False), layer.bias
+        parent, _, attribute = name.rpartition(".")
+        setattr(module.get_submodule(parent), attribute, tuned.eval())
