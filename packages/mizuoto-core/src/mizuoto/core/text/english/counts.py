@@ -1,0 +1,178 @@
+"""Every number that no more particular rule has read: fractions, ordinals, ranges, years and plain counts."""
+
+import re
+import unicodedata
+
+from mizuoto.core.text.abbreviations import table, word_set
+from mizuoto.core.text.draft import Draft, Match, followed, preceded, word_after, word_before
+from mizuoto.core.text.english import numerals
+from mizuoto.core.text.english.capitals import letters_or_word
+from mizuoto.core.text.english.numerals import DASH, FRACTION, NUMBER, SIGN, SIGN_WORDS, START, in_pairs, number
+
+_YEAR_CUES = word_set(
+    """in since year circa c. ca. until till during early late mid born died spring summer autumn fall winter class ad
+    © copyright est. founded established fy dated"""
+)
+_WEAK_YEAR_CUES = word_set("of from by before after between to and around through for the his her their its")
+_COUNT_CUES = word_set(
+    "about approximately nearly almost over under only exactly than least most costs cost page scored total equals"
+)
+_ERA = r" ?(?:BCE?|CE|AD|B\.C\.|A\.D\.)(?!\w)"
+_SET_PHRASES = table(
+    "24/7=twenty four seven, 24/7/365=twenty four seven three sixty five, 9/11=nine eleven, 50/50=fifty fifty,"
+    "50-50=fifty fifty, 20/20=twenty twenty, 401(k)=four oh one K, 401k=four oh one K, 7-Eleven=Seven Eleven"
+)
+_SCALES = table("k=thousand, K=thousand, m=million, M=million, B=billion, bn=billion")
+_RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+
+
+def say_counts(draft: Draft) -> None:
+    phrases = "|".join(map(re.escape, sorted(_SET_PHRASES, key=len, reverse=True)))
+    draft.say(rf"(?<![\w./-])(?:{phrases})(?![\w/]|[.,-]\d)", lambda match: _SET_PHRASES[match[0]], needs="/-k")
+    draft.say(rf"{START}({NUMBER})[eE]([-+]?)(\d{{1,3}})\b", _scientific, needs="eE")
+    draft.say(rf"(?<=[\w)])(?:\^(-?)(\d+)|(⁻?)([{_RAISED}]+))", _power, needs="^" + _RAISED)
+    draft.say(rf"{START}(?<!/){FRACTION}(?:(?:st|nd|rd|th)s?\b)?", _fraction, needs="/⁄" + numerals.VULGAR)
+    draft.say(rf"{START}(?<!/)({NUMBER})/({NUMBER})(?![\d/])", _slashed, needs="/")
+    draft.say(rf"{START}{NUMBER}(?::{NUMBER})+", _ratio, needs=":")
+    draft.say(rf"(?<=\d[snrt][tdh]){DASH}(?=\d+[snrt][tdh]\b)|(?<=0s){DASH}(?=\d+0s)", lambda m: "to", needs="-–")
+    draft.say(rf"{START}({numerals.INTEGER})(?i:st|nd|rd|th)(s?)\b", _ordinal, needs="tTdD")
+    draft.say(r"(?:(?<!\w)['’‘]|(?<![\w.,]))(\d{1,4})['’]?s\b", _decade, needs="s")
+    draft.say(r"(?<![\w.,!?])['’‘](\d\d)\b(?!['’])", lambda m: numerals.two_digits(int(m[1])), needs="'’‘")
+    draft.say(rf"{START}(?:({NUMBER})([kKM]?){DASH})?({NUMBER})(k|K|m|M|B|bn)\b", _scaled, needs="kKmMBb")
+    draft.say(rf"{START}({NUMBER})[x×](?!\w)", lambda match: f"{number(match[1])} times", needs="x×")
+    draft.say(rf"{START}(?<!-)({NUMBER})({DASH})({NUMBER})(?![\w]|-\d)", _range, needs="-–—~")
+    draft.say(
+        r"(?<![A-Za-z\d])(?=[A-Za-z]+-?\d|[\d.]*\d[A-Za-z])(?:[A-Za-z]+-(?=\d))?(?:[A-Za-z\d]|(?<=\d)\.(?=\d))+", _mixed
+    )
+    draft.say(rf"({SIGN})?({NUMBER})", _plain)
+    draft.say(r"[₀-₉]+", lambda match: number(unicodedata.normalize("NFKC", match[0])), needs="₀₁₂₃₄₅₆₇₈₉")
+
+
+def _scientific(match: Match) -> str:
+    return f"{number(match[1])} times ten to the power of {'minus ' * (match[2] == '-')}{number(match[3])}"
+
+
+def _power(match: Match) -> str | None:
+    negative, exponent = match[1] or match[3], unicodedata.normalize("NFKC", match[2] or match[4])
+    if match[4] and preceded(match, "[A-Za-z]{3}"):
+        return None  # a footnote
+    if not negative and exponent in ("2", "3"):
+        return "squared" if exponent == "2" else "cubed"
+    return f"to the power of {'minus ' * bool(negative)}{number(exponent)}"
+
+
+def _is_rating(match: Match) -> bool:
+    cue = r"(?i:\b(?:rated?|rating|scored?|got|gave|give|solid|grade|page|step|part)\b(?: \w+){0,2}:? )"
+    return word_after(match) != "of" and (preceded(match, cue) or followed(match, " (?:stars|points|rating)"))
+
+
+def _fraction(match: Match) -> str | None:
+    parts = numerals.fraction_parts(match[0].rstrip("stndrh"))
+    if not parts or ("/" in match[0] and _is_rating(match)):
+        return None
+    words = numerals.fraction(*parts)
+    if words == "one half" and word_after(match) in ("a", "an", "the", "of"):
+        return "half"
+    return words.removeprefix("one ") if word_before(match) in ("a", "an") and not parts[0] else words
+
+
+def _slashed(match: Match) -> str:
+    top, bottom = match.groups()
+    if re.fullmatch(r"(?:19|20)\d\d", top) and bottom.isdecimal() and int(bottom[-2:]) == (int(top) + 1) % 100:
+        return f"{in_pairs(top)} {in_pairs(bottom)}"
+    is_share = float(top.replace(",", "")) <= float(bottom.replace(",", ""))
+    if is_share and (_is_rating(match) or bottom in ("5", "10", "100")):
+        return f"{number(top)} out of {number(bottom)}"
+    is_split = top.isdecimal() and bottom.isdecimal() and len(top + bottom) == 4 and int(top) + int(bottom) == 100
+    return f"{number(top)} {'' if is_split else 'over '}{number(bottom)}"
+
+
+def _ratio(match: Match) -> str:
+    parts = list(map(number, match[0].split(":")))
+    if preceded(match, r"\w [A-Z][a-z]+ |^(?!Mix|Use)[A-Z][a-z]+ ") and not followed(match, " ratio"):
+        return " ".join(parts)  # chapter and verse
+    if re.fullmatch(r"\d\d:[0-5]\d(?:\.\d+)?", match[0]) and preceded(match, r"\b(?:in|of|at) "):
+        return " ".join(parts)  # minutes and seconds
+    return (" by " if match[0] in ("16:9", "4:3", "21:9", "9:16", "16:10") else " to ").join(parts)
+
+
+def _ordinal(match: Match) -> str | None:
+    written = match[1].replace(",", "")
+    return numerals.ordinal(int(written)) + match[2] if len(written) < 19 else None
+
+
+def _decade(match: Match) -> str:
+    words = in_pairs(match[1]) if match[1] not in ("100", "1000") else number(match[1]).removeprefix("one ")
+    if match[0][-2] in "'’" and match[1][-1] != "0":
+        return f"{words}'s"
+    return "two thousands" if match[1] == "00" else numerals.plural(words)
+
+
+def _scaled(match: Match) -> str | None:
+    low, low_scale, high, scale = match.groups("")
+    counts_things = numerals.is_plural(word_after(match)) or "." in high
+    if scale in "kK" and high in ("4", "8", "5", "2") and not low:
+        is_sum = scale == "k" or followed(match, " (?:people|users|views|followers|words|miles|steps|dollars)")
+        if not is_sum or followed(match, " (?:video|TV|monitor|screen|display|resolution|run|race)"):
+            return None
+    elif scale == "B" or (scale == "M" and high == "3") or followed(match, " (?:run|race|gold)"):
+        if not counts_things and not preceded(match, r"\b(?:of|to|raised|worth|over|about) ") or len(high) == 3:
+            return None
+    start = f"{number(low)} {_SCALES[low_scale] + ' ' if low_scale else ''}to " if low else ""
+    return f"{start}{number(high)} {_SCALES[scale]}"
+
+
+def _is_year(match: Match, written: str) -> bool:
+    if not written.isdecimal() or len(written) not in (3, 4):
+        return False
+    if followed(match, _ERA) or preceded(match, r"\b(?:AD|A\.D\.) "):
+        return True
+    value, cue, following = int(written), word_before(match), word_after(match)
+    if not 1000 < value < 2200 or followed(match, r"-[a-z]|\+| (?:thousand|[mb]illion)"):
+        return False
+    counts_things = numerals.is_plural(following)
+    if cue in _YEAR_CUES:
+        return not (counts_things and value % 100 == 0)
+    if cue in _COUNT_CUES:
+        return not counts_things and cue in ("about", "over") and 1900 < value < 2100
+    if counts_things:
+        return cue in ("the", "his", "her", "their", "its") and 1900 < value < 2100
+    return value > 1700 or cue in _WEAK_YEAR_CUES or preceded(match, r"^|\(|\0 ?|, |[A-Z]\w+ ")
+
+
+def _range(match: Match) -> str | None:
+    low, dash, high = match.groups()
+    if followed(match, " ?=") or preceded(match, "= ?"):
+        return f"{number(low)} minus {number(high)}"
+    link = "and" if word_before(match) == "between" else "to"
+    in_years = low.isdecimal() and high.isdecimal() and len(low) in (3, 4) and len(high) in (2, 3, 4)
+    if in_years and (followed(match, _ERA) or (len(low) == 4 and 1000 < int(low) < 2200 and int(high) < 2200)):
+        are_round = int(low) % 50 == 0 and int(high) % 50 == 0 and numerals.is_plural(word_after(match))
+        if not are_round and word_before(match) != "pages":
+            return f"{in_pairs(low)} {link} {in_pairs(high) if len(high) > 2 else numerals.two_digits(int(high))}"
+    if dash in (" - ", " – ", "—") and float(low.replace(",", "")) >= float(high.replace(",", "")):
+        return None  # a dash in the sentence
+    return f"{number(low)} {link} {number(high)}"
+
+
+def _mixed(match: Match) -> str:
+    """Letters and digits together: "Q3", "COVID-19", "1080p"."""
+    parts = re.findall(r"[A-Za-z]+|\d+(?:\.\d+)*", match[0])
+    is_code = len(parts) > 4 or match[0].startswith("0x")
+    words = []
+    for part in parts:
+        if part.isalpha():
+            spelt = len(part) == 1 or (is_code and len(part) < 5) or not re.search("[aeiouy]", part.lower())
+            words.append(" ".join(part.upper()) if spelt else letters_or_word(part) if part.isupper() else part)
+        elif "." in part:
+            words.append(" point ".join(map(number, part.split("."))))
+        else:
+            words.append(numerals.digits(part) if is_code else in_pairs(part))
+    return " ".join(words)
+
+
+def _plain(match: Match) -> str:
+    sign, written = match.groups("")
+    if sign in ("-", "–") and preceded(match, r"[\d\0] "):
+        return f"{sign} {number(written)}"
+    return SIGN_WORDS[sign] + (in_pairs(written) if not sign and _is_year(match, written) else number(written))

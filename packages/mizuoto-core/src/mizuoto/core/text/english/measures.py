@@ -1,0 +1,183 @@
+"""Numbers with units."""
+
+import re
+
+from mizuoto.core.text.abbreviations import table, word_set
+from mizuoto.core.text.draft import Draft, Match, followed, preceded, word_after, word_before
+from mizuoto.core.text.english import numerals
+from mizuoto.core.text.english.numerals import DASH, FRACTION, NUMBER, SIGN, SIGN_WORDS, START, number
+
+# "*" marks where the plural's s goes, if not at the end; "/" gives an irregular plural.
+_UNITS = table(
+    """%=percent/percent, ‰=per mille/per mille, °C=degree* Celsius, ℃=degree* Celsius, °F=degree* Fahrenheit,
+    ℉=degree* Fahrenheit, °N=degree* north, °S=degree* south, °E=degree* east, °W=degree* west, °=degree,
+    km=kilometer, m=meter, cm=centimeter, mm=millimeter, µm=micrometer, nm=nanometer, mi=mile, yd=yard, yds=yard,
+    ft=foot/feet, in=inch, kg=kilogram, kgs=kilogram, Kg=kilogram, KG=kilogram, KM=kilometer, g=gram, mg=milligram,
+    µg=microgram, mcg=microgram, lb=pound, lbs=pound, oz=ounce, fl oz=fluid ounce, fl. oz=fluid ounce, L=liter, l=liter,
+    ml=milliliter, mL=milliliter, cl=centiliter, dL=deciliter, dl=deciliter, gal=gallon, qt=quart, tsp=teaspoon,
+    tbsp=tablespoon, Tbsp=tablespoon, cc=C C/C C, ha=hectare, sq ft=square foot/square feet,
+    sq. ft=square foot/square feet, sqft=square foot/square feet, sq m=square meter, sqm=square meter,
+    sq km=square kilometer, sq mi=square mile, sq in=square inch, cu ft=cubic foot/cubic feet,
+    mph=mile* per hour, MPH=mile* per hour, kph=kilometer* per hour, kmh=kilometer* per hour, mpg=mile* per gallon,
+    rpm=revolution* per minute, bpm=beat* per minute, fps=frame* per second, wpm=word* per minute,
+    dpi=dot* per inch, ppm=part* per million, psi=pound* per square inch, ns=nanosecond, µs=microsecond,
+    ms=millisecond, s=second, sec=second, secs=second, min=minute, mins=minute, h=hour, hr=hour, hrs=hour, wk=week,
+    wks=week, mo=month, mos=month, yr=year, yrs=year, kB=kilobyte, KB=kilobyte, kb=kilobyte, MB=megabyte, mb=megabyte,
+    GB=gigabyte, gb=gigabyte, TB=terabyte, tb=terabyte, PB=petabyte, KiB=kibibyte, MiB=mebibyte, GiB=gibibyte,
+    TiB=tebibyte, Mb=megabit, Gb=gigabit, kbps=kilobit* per second, Kbps=kilobit* per second,
+    Mbps=megabit* per second, Gbps=gigabit* per second, Hz=hertz/hertz, kHz=kilohertz/kilohertz,
+    MHz=megahertz/megahertz, GHz=gigahertz/gigahertz, W=watt, mW=milliwatt, kW=kilowatt, MW=megawatt, GW=gigawatt,
+    Wh=watt hour, kWh=kilowatt hour, MWh=megawatt hour, GWh=gigawatt hour, TWh=terawatt hour, V=volt, mV=millivolt,
+    kV=kilovolt, mA=milliamp, mAh=milliamp hour, Ω=ohm, kΩ=kilohm, kJ=kilojoule, kcal=kilocalorie, cal=calorie,
+    Nm=newton meter, Pa=pascal, hPa=hectopascal, kPa=kilopascal, MPa=megapascal, dB=decibel, hp=horsepower/horsepower,
+    mmHg=millimeter* of mercury, mmol=millimole, mol=mole, px=pixel, MP=megapixel, pts=point, pcs=piece"""
+)
+_PERIODS = word_set("second minute hour day night week month year person head user unit share item gallon pound mile")
+_KITCHEN = "cup|teaspoon|tablespoon|pound|ounce|inch|mile|hour|gallon|pint|quart|lit(?:er|re)|acre|stick|tank"
+_POWERS = {"": "", "²": "square ", "2": "square ", "³": "cubic ", "3": "cubic "}
+_UNIT = "|".join(sorted(map(re.escape, _UNITS), key=len, reverse=True)).replace("°", "[°º] ?").replace("µ", "[µμ]")
+_NOT_NOUNS = word_set(
+    """a an the and or but of in on at to for from by with per each is was are were has had have will would can could
+    that which who when if so than as off more less away ago long wide high tall deep thick old later apart every"""
+)
+
+PER = r"/(?:[A-Za-z]+)[²³]?"
+
+
+def say_measures(draft: Draft) -> None:
+    draft.say(rf"{START}(\d)(?:['’′] ?(\d\d?)(?:[\"”″]|'')?| ?ft\.? ?(\d\d?) ?in\b)(?![\d\w])", _height, "'’′f")
+    draft.say(r"(\d{1,3})° ?(\d\d?)['′](?: ?([\d.]+)[\"″])?(?: ?([NSEW])\b)?", _bearing, needs="°")
+    draft.say(rf"{START}(\d+)h ?(\d\d?)(?:m|min)\b(?: ?(\d\d?)s\b)?", _duration, needs="h")
+    draft.say(rf"{START}({NUMBER})([\"″′])", _inches, needs='"″′')
+    draft.say(r"(?<=\d)(?:[x×]| [x×] )(?=\d)", _by, needs="x×")
+    if re.search(r"[\d½-¾¼⅓-⅞][ -]?[^\s\d.,!?]", draft.open):
+        amount = f"(?:{FRACTION}|{NUMBER})"
+        draft.say(
+            rf"(?P<sign>{SIGN})?{START}(?:(?P<low>{amount})(?:%(?=[^%]+%))?(?P<link>{DASH}| to (?=-))(?P<sign2>-)?)?"
+            rf"(?P<high>{amount})(?P<scale> (?:thousand|[mb]illion))?(?P<gap>[ -]?)(?P<unit>{_UNIT})"
+            rf"(?P<power>[²³]|(?<=m)[23])?(?P<per>{PER})?(?:(?<![\w])|(?![\w'’&]|\.\w))(?P<dot>\.(?= [a-z(]|,))?",
+            _measure,
+        )
+        draft.say(rf"{START}({FRACTION}) ({_KITCHEN})\b", _kitchen_fraction, needs="/⁄" + numerals.VULGAR)
+
+
+def is_attributive(match: Match) -> bool:
+    """Whether a quantity describes the noun after it, as in "a 5 km run", and so takes the singular."""
+    noun = word_after(match)
+    return word_before(match) in ("a", "an") and bool(noun) and noun not in _NOT_NOUNS
+
+
+def per_words(written: str) -> str:
+    name = written[1:].rstrip("²³")
+    if not name:
+        return ""
+    if name not in _UNITS and name not in _PERIODS:
+        return f" per {name}" if name.islower() else written
+    unit = _unit_name(name, several=False) if name in _UNITS else name
+    if written[-1] == "²" and unit == "second":
+        return " per second squared"
+    return f" per {_POWERS.get(written[-1], '')}{unit}"
+
+
+def _unit_name(symbol: str, several: bool) -> str:
+    one, _, irregular = _UNITS[symbol].partition("/")
+    if not several:
+        return one.replace("*", "")
+    return irregular or (one.replace("*", "s") if "*" in one else numerals.plural(one))
+
+
+def _amount(written: str) -> str | None:
+    if re.fullmatch(r"[\d.,]+", written):
+        return number(written)
+    parts = numerals.fraction_parts(written)
+    return numerals.fraction(*parts) if parts else None
+
+
+def _part_of(match: Match, written: str, unit: str) -> str | None:
+    """Less than one of a unit: "half a cup", "three quarters of a mile"."""
+    parts = numerals.fraction_parts(written)
+    if not parts or parts[0]:
+        return None
+    words = numerals.fraction(*parts)
+    if word_before(match) in ("a", "an", "the"):
+        return f"{words.removeprefix('one ')} {unit}"
+    whole = f"{numerals.article(unit)} {unit}"
+    if words == "one half":
+        return f"half {whole}"
+    return f"{re.sub('^one', numerals.article(words[4:]), words)} of {whole}"
+
+
+def _kitchen_fraction(match: Match) -> str | None:
+    return _part_of(match, match[1], match[2])
+
+
+def _is_unit(match: Match, symbol: str) -> bool:
+    """Many symbols are also words, letters or endings."""
+    written, gap = match["high"], match["gap"]
+    if symbol == "in":
+        measured = followed(match, r" (?:long|wide|tall|high|deep|thick|of|by|x)\b")
+        return not gap or measured or (bool(match["dot"]) and gap == " ")
+    if symbol == "s" and not match["per"]:
+        is_decade = re.fullmatch(r"\d*0|\d{3,4}", written) and not gap
+        return not is_decade or preceded(match, r"\b(?:for|after|every|took|takes|wait|within|timeout(?: of| is)?) ")
+    if symbol in ("W", "V", "L") and gap:
+        return not followed(match, r"\.? [A-Z\d]")
+    if symbol == "m" and not gap and not match["per"]:
+        return not followed(match, r" (?:people|users|views|copies|viewers|followers|downloads|dollars|pounds|euros)")
+    return not (symbol == "g" and written in ("3", "4", "5") and followed(match, " (?:network|phone|signal)"))
+
+
+def _measure(match: Match) -> str | None:
+    parts = match.groupdict("")
+    symbol = re.sub("[°º] ?", "°", parts["unit"]).replace("μ", "µ")
+    low, high = _amount(parts["low"]) if parts["low"] else "", _amount(parts["high"])
+    if low is None or high is None or not _is_unit(match, symbol):
+        return None
+    power, per = _POWERS[parts["power"]], per_words(parts["per"])
+    space = " " * (parts["unit"][-1] == " ")
+    if not low and (part := _part_of(match, parts["high"], power + _unit_name(symbol, several=False))):
+        return SIGN_WORDS[parts["sign"]] + part + per + space
+    singular = (parts["high"] == "1" and not low and not parts["scale"]) or parts["gap"] == "-" or is_attributive(match)
+    if low:
+        low += f" {'and' if word_before(match) == 'between' else 'to'} {SIGN_WORDS[parts['sign2']]}"
+    unit = _unit_name(symbol, several=not singular)
+    return f"{SIGN_WORDS[parts['sign']]}{low}{high}{parts['scale']} {power}{unit}{per}{space}"
+
+
+def _counted(written: str, symbol: str) -> str:
+    return f"{number(written.lstrip('0') or '0')} {_unit_name(symbol, several=written.lstrip('0') != '1')}"
+
+
+def _height(match: Match) -> str | None:
+    inches = match[2] or match[3]
+    return f"{_counted(match[1], 'ft')} {_counted(inches, 'in')}" if int(inches) < 12 else None
+
+
+def _bearing(match: Match) -> str | None:
+    if match[3] and not re.fullmatch(r"\d+(\.\d+)?", match[3]):
+        return None
+    words = [_counted(part, unit) for part, unit in zip(match.groups(), ("°", "min", "s"), strict=False) if part]
+    return " ".join([*words, _UNITS[f"°{match[4]}"].split()[-1]] if match[4] else words)
+
+
+def _duration(match: Match) -> str:
+    return " ".join(_counted(part, unit) for part, unit in zip(match.groups(), ("h", "min", "s"), strict=True) if part)
+
+
+def _inches(match: Match) -> str | None:
+    # A straight mark may close a quotation, which may have opened in an earlier sentence.
+    if match[2] == '"' and ('"' in match.string[: match.start()] or not followed(match, " [a-z]")):
+        return None
+    if match[2] == '"' and word_after(match) in ("he", "she", "said", "they"):
+        return None
+    symbol = "ft" if match[2] == "′" else "in"
+    return f"{number(match[1])} {_unit_name(symbol, several=match[1] != '1' and not is_attributive(match))}"
+
+
+def _by(match: Match) -> str | None:
+    if preceded(match, r"(?<![\d.])0"):
+        return None  # hexadecimal
+    is_sum = followed(match, r"[\d.,]+(?: ?[=^]| is \d| equals)") or preceded(
+        match, r"(?:[Ww]hat(?: is|'s)|[=+]) [\d.]+"
+    )
+    return "times" if is_sum else "by"

@@ -1,0 +1,85 @@
+"""Sums of money."""
+
+import re
+
+from mizuoto.core.text.abbreviations import table
+from mizuoto.core.text.draft import Draft, Match, preceded, word_before
+from mizuoto.core.text.english.measures import PER, is_attributive, per_words
+from mizuoto.core.text.english.numerals import DASH, NUMBER, SIGN, SIGN_WORDS, START, cardinal, number
+
+# One / several / one hundredth / several hundredths.
+_CURRENCIES = table(
+    """US$=U S dollar/U S dollars/cent/cents, AU$=Australian dollar/Australian dollars/cent/cents,
+    A$=Australian dollar/Australian dollars/cent/cents, CA$=Canadian dollar/Canadian dollars/cent/cents,
+    C$=Canadian dollar/Canadian dollars/cent/cents, NZ$=New Zealand dollar/New Zealand dollars/cent/cents,
+    HK$=Hong Kong dollar/Hong Kong dollars/cent/cents, S$=Singapore dollar/Singapore dollars/cent/cents,
+    R$=real/reais/centavo/centavos, $=dollar/dollars/cent/cents, £=pound/pounds/penny/pence, €=euro/euros/cent/cents,
+    ¥=yen/yen, ₹=rupee/rupees/paisa/paise, ₩=won/won, ₽=ruble/rubles, ₺=lira/lira, ₪=shekel/shekels, ₱=peso/pesos,
+    ₦=naira/naira, ₫=dong/dong, ฿=baht/baht, ₿=bitcoin/bitcoin, CHF=Swiss franc/Swiss francs, CNY=yuan/yuan,
+    RMB=yuan/yuan, MXN=Mexican peso/Mexican pesos, SEK=Swedish krona/Swedish kronor, BTC=bitcoin/bitcoin"""
+)
+_CODES = table("USD=US$, AUD=A$, CAD=C$, NZD=NZ$, HKD=HK$, SGD=S$, BRL=R$, GBP=£, EUR=€, JPY=¥, INR=₹, Rs.=₹, Rs=₹")
+_SCALES = table(
+    "k=thousand, m=million, mm=million, mn=million, mil=million, b=billion, bn=billion, t=trillion, tn=trillion"
+)
+_SCALE = r"(?i:(?:k|mm?|mn|bn?|tn?)\b| (?:bn|mn|mil|[MBK](?-i:(?<![a-z])))\b|[ -](?:thousand|[mb]illion|trillion|lakh|crore)\b)"
+_NAME = "|".join(map(re.escape, [*_CURRENCIES, *_CODES]))
+_CODE = "|".join(name for name in [*_CURRENCIES, *_CODES] if len(name) == 3 and name.isalpha())
+_AMOUNT = rf"(?:\d{{1,3}}(?:\.\d{{3}})*,\d\d(?![\d,])|{NUMBER})"
+
+
+def say_money(draft: Draft) -> None:
+    if any(name in draft.open for name in [*_CURRENCIES, *_CODES]):
+        low = rf"(?P<low>{_AMOUNT})(?P<low_scale>{_SCALE})?"
+        high = rf"(?P<high>{_AMOUNT})(?P<scale>{_SCALE})?"
+        draft.say(
+            rf"(?P<sign>{SIGN})?(?<![A-Za-z])(?P<name>{_NAME}) ?(?P<inner_sign>-)?"
+            rf"(?:{low}{DASH}(?:(?P=name)|(?<! )))?{high}(?!\d|%)(?P<plus>\+(?!\S))?"
+            rf"(?: (?P<code>{_CODE})\b| (?:dollars|pounds|euros)\b)?(?P<per>{PER})?",
+            _sum,
+        )
+        draft.say(rf"(?P<sign>{SIGN})?{START}(?:{low}{DASH})?{high} ?(?P<name>{_NAME})(?!\w)(?P<per>{PER})?", _sum)
+    draft.say(rf"{START}({NUMBER}) ?¢", lambda m: f"{number(m[1])} cent{'s' * (m[1] != '1')}", needs="¢")
+    draft.say(rf"{START}(\d\d?)p\b", lambda m: f"{number(m[1])} {'penny' if m[1] == '1' else 'pence'}", needs="p")
+
+
+def _sum(match: Match) -> str:
+    parts = match.groupdict("")
+    name = parts.get("code") or parts["name"]
+    one, several, *hundredths = _CURRENCIES[_CODES.get(name, name)].split("/")
+    if is_attributive(match) and not parts["per"]:
+        several = one
+    low, high, scale = _with_point(parts["low"]), _with_point(parts["high"]), _scale(parts["scale"])
+    link = "and" if word_before(match) == "between" else "to"
+    if low and not scale and "." in low + high:
+        words = f"{_exact(low, one, several, hundredths)} {link} {_exact(high, one, several, hundredths)}"
+    elif low:
+        words = f"{number(low)}{_scale(parts['low_scale'])} {link} {number(high)}{scale} {several}"
+    else:
+        words = f"{number(high)}{scale} {several}" if scale else _exact(high, one, several, hundredths)
+    sign = parts["sign"] or parts.get("inner_sign", "")
+    if sign in ("-", "–") and preceded(match, r"[\d\0] "):
+        return f"- {words}"
+    return SIGN_WORDS[sign] + words + " plus" * bool(parts.get("plus")) + per_words(parts["per"])
+
+
+def _with_point(amount: str) -> str:
+    """Continental "1.234,50" as "1234.50"."""
+    return amount.replace(".", "").replace(",", ".") if amount[-3:-2] == "," else amount
+
+
+def _scale(written: str) -> str:
+    word = written.strip(" -").lower()
+    return f" {_SCALES.get(word, word)}" if word else ""
+
+
+def _exact(amount: str, one: str, several: str, hundredths: list[str]) -> str:
+    whole, _, decimals = amount.partition(".")
+    if decimals and (len(decimals) > 2 or not hundredths):
+        return f"{number(amount)} {several}"
+    cents = int(decimals.ljust(2, "0"))
+    main = f"{number(whole or '0')} {one if whole == '1' else several}"
+    if not cents:
+        return main
+    change = f"{cardinal(cents)} {hundredths[cents != 1 and one != several]}"
+    return f"{main} and {change}" if whole.strip("0") else change

@@ -1,0 +1,207 @@
+"""Abbreviations, Roman numerals and symbols."""
+
+import re
+
+from mizuoto.core.text.abbreviations import (
+    GENERAL,
+    LABELS,
+    MONTHS,
+    STARTERS,
+    SUFFIXES,
+    TITLES,
+    WEEKDAYS,
+    table,
+    word_set,
+)
+from mizuoto.core.text.draft import Draft, Match, before, followed, preceded, word_after, word_before
+from mizuoto.core.text.english.numerals import cardinal, ordinal
+
+_DOTTED = table("e.g=for example, i.e=that is, ph.d=P H D, n.b=note, a.k.a=A K A, o.k=okay")
+_SLASHED = table("w/o=without, w/=with, c/o=care of, b/c=because, n/a=N A, and/or=and or, km/h=kilometers per hour")
+_BARE_TITLES = word_set("Mr Mrs Ms Mx Dr Prof St Mt Ft Capt Lt Sgt Cpl Cmdr Mme Mlle Messrs")  # need no full stop
+_COMPASS = table("N=North, S=South, E=East, W=West")
+_RULERS = word_set(
+    """Henry Edward George William Charles James Richard Elizabeth Mary Louis Philip Philippe Felipe Napoleon Alexander
+    Nicholas Peter Ivan Catherine Frederick Friedrich Wilhelm Ferdinand Francis Leopold Otto Paul John Pius Leo Benedict
+    Gregory Clement Innocent Urban Boniface Sixtus Julius Constantine Justinian Ramses Ramesses Thutmose Amenhotep
+    Ptolemy Cleopatra Darius Xerxes Mehmed Suleiman Selim Gustav Gustaf Christian Harald Olaf Haakon Margrethe Carlos
+    Alfonso Isabella Emmanuel Albert Robert David Joseph Rama Abdullah Hassan Mohammed Vlad Ludwig Harold"""
+)
+_RANKS = r"\b(?:King|Queen|Pope|Emperor|Empress|Tsar|Czar|Kaiser|Sultan|Pharaoh|Prince|Duke)(?: [A-Z]\w+){1,2} "
+_NUMBERED = word_set(
+    """chapter part act scene book volume vol. section article appendix phase stage type class level title war bowl
+    grade tier episode round mark figure table psalm canto division schedule category series olympiad vatican"""
+)
+_ROMAN = r"(?=[IVXLCM])M{0,3}(?:C[MD]|D?C{0,3})(?:X[CL]|L?X{0,3})(?:I[XV]|V?I{0,3})(?<=[IVXLCDM])"
+_ROMAN_VALUES = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100, "D": 500, "M": 1000}
+_SYMBOLS = {"=": "equals", "==": "equals", "!=": "is not equal to", "<=": "is at most", ">=": "is at least"} | table(
+    """&=and, +=plus, ×=times, ÷=divided by, ±=plus or minus, ≈=approximately, ≠=is not equal to, @=at, %=percent,
+    ≤=less than or equal to, ≥=greater than or equal to, ©=copyright, §=section, §§=sections, ¶=paragraph, №=number,
+    √=the square root of, ∞=infinity, π=pi, °C=degrees Celsius, °F=degrees Fahrenheit, °=degrees, −=minus"""
+)
+_VALUE = r"[\d\0]"  # a number, whether or not it has been read yet
+
+
+def say_labels(draft: Draft) -> None:
+    """What is only an abbreviation or a sign because a number is next to it."""
+    draft.say(r"(?<![\w.'’])([A-Za-z]{1,4})\.(?= ?\d)", _label, needs=".")
+    draft.say(r"(?<![\w#&])#(?=\d+(?![A-Fa-f\d]))", lambda m: "" if word_before(m) == "number" else "number", "#")
+    draft.say(r"(?<![\w%])(?<!\d )~ ?(?=[\d$£€])", lambda match: "about", needs="~")
+    draft.say(r"(?<![-=<>])([<>]) ?(?=[\d$£€])(?!3(?![\w.]| \w))", _comparison, needs="<>")
+    draft.say(r"(?<=\d) ?\* ?(?=\d)", lambda match: " times ", needs="*")
+    draft.say(r"(?<=\d) / (?=[\d.]+ ?=)", lambda match: " divided by ", needs="=")
+
+
+def _label(match: Match) -> str | None:
+    written = match[1].lower()
+    if written == "c" and followed(match, r" ?\d{3,4}\b"):
+        return "circa"
+    if written == "est":
+        return "established" if followed(match, r" ?[12]\d{3}\b") else "estimated"
+    if written not in LABELS or (written in ("min", "max", "sec", "p", "pt") and preceded(match, r"\d ?")):
+        return None
+    return _cased(LABELS[written], match[1]) if not before(match) else LABELS[written]
+
+
+def _comparison(match: Match) -> str:
+    words = "less than" if match[1] == "<" else "greater than"
+    return f"is {words}" if preceded(match, r"(?:\d|\b[a-z]) ?") else words.replace("greater", "more")
+
+
+def _cased(words: str, written: str) -> str:
+    return words[0].upper() + words[1:] if written.istitle() else words
+
+
+def say_abbreviations(draft: Draft) -> None:
+    draft.say(r"(?<![\w.])(?:(?:[A-Za-z]|Ph)\.){1,6}[A-Za-z]\b\.?", _dotted, needs=".")
+    draft.say(r"(?i)(?<![\w/])(?:w/o|c/o|b/c|n/a|and/or|km/h|w/(?= ))(?![\w/])", lambda m: _SLASHED[m[0].lower()], "/")
+    days = "|".join(WEEKDAYS)
+    draft.say(rf"\b({days})\.? ?[-–] ?({days})\b", lambda m: f"{WEEKDAYS[m[1]]} to {WEEKDAYS[m[2]]}", needs="-–")
+    draft.say(r"(?<![\w.'’-])([A-Za-z]{1,6})(?![\w&]|['’](?!s))(\.(?!\.))?", _abbreviation)
+
+
+def _dotted(match: Match) -> str:
+    short = match[0].rstrip(".")
+    if short.lower() in _DOTTED:
+        return _cased(_DOTTED[short.lower()], short.replace(".", ""))
+    return " ".join(short.replace(".", "").upper())
+
+
+def _abbreviation(match: Match) -> str | None:
+    written, dot = match[1], match[2] or ""
+    key = written.title() if written.isupper() and dot and len(written) > 1 else written
+    if written.lower() in GENERAL and (not written.isupper() or written in ("VS", "ETC")):
+        needs_dot = written.lower() in ("cf", "esp", "viz", "univ", "incl", "excl")
+        return _cased(GENERAL[written.lower()], written if not before(match) else "") if dot or not needs_dot else None
+    if written in ("MR", "MRS"):
+        return TITLES[written.title()]
+    if key in TITLES or key in SUFFIXES:
+        return _around_name(match, key, bool(dot))
+    if written == "v" and preceded(match, r"[A-Z][\w.]* ") and followed(match, " [A-Z]"):
+        return "versus"
+    if written == "al" and word_before(match) == "et":
+        return "al"
+    if written in _COMPASS and dot and preceded(match, r"\0 ") and followed(match, r" (?:[A-Z]\w+|\0+) [A-Z]"):
+        return _COMPASS[written]
+    if written in WEEKDAYS or (written in MONTHS and written != "May"):
+        return _calendar_name(match, written, bool(dot))
+    return None
+
+
+def _calendar_name(match: Match, written: str, has_dot: bool) -> str | None:
+    name = WEEKDAYS.get(written) or MONTHS[written]
+    if written not in ("Sun", "Sat", "Wed", "Mon", "Jan", "Mar", "Jun", "Aug", "Thu"):
+        return name
+    # The rest are also words or names.
+    in_a_date = written in WEEKDAYS and followed(match, r",? \0") and word_before(match) != "the"
+    cued = word_before(match) in ("on", "next", "last", "every", "until", "in") and (has_dot or written in WEEKDAYS)
+    return name if in_a_date or (cued and not word_after(match).istitle()) else None
+
+
+def _around_name(match: Match, key: str, has_dot: bool) -> str | None:
+    previous = before(match).rstrip(" ,").rpartition(" ")[2]
+    after_name = (previous[:1].isupper() or previous[-1:] == "\0") and previous not in STARTERS
+    following = word_after(match)
+    before_name = (following[:1].isupper() and following not in STARTERS) or followed(match, r" (?:and|&) M")
+    if key in TITLES and key in SUFFIXES:
+        # "Visit St. Paul" begins with a capital only because it begins the sentence.
+        opens = before(match).rstrip(" ") == previous or before(match).endswith(", ")
+        is_number = previous[-1:] == "\0" and not preceded(match, r"\0 \0+ ")
+        if before_name and (not after_name or opens or is_number or key == "Dr" or previous in ("Mount", "Port")):
+            return TITLES[key]
+        if after_name:
+            return (
+                TITLES[key] if before_name and not preceded(match, r"(?:\0|\b(?:on|at|down)) \w+ ") else SUFFIXES[key]
+            )
+        return "Doctor" if key == "Dr" else None
+    if key in SUFFIXES:
+        is_word = key in ("Co", "Ave", "Sr") and before_name and not has_dot
+        return SUFFIXES[key] if (after_name or previous == "&") and not is_word and not followed(match, "-") else None
+    if key in ("Mr", "Mrs"):
+        return TITLES[key]
+    return TITLES[key] if before_name and (has_dot or key in _BARE_TITLES) else None
+
+
+def say_roman_numerals(draft: Draft) -> None:
+    if re.search(r"[IVX]\b|XL|MM|MC", draft.open):
+        draft.say(r"\bWW(II?)\b", lambda match: f"World War {cardinal(len(match[1]))}", needs="W")
+        draft.say(rf"(?<=[\w.] ){_ROMAN}(?![\w&-]|['’](?!s\b)|\.\w)", _roman)
+
+
+def _roman(match: Match) -> str | None:
+    written, cue = match[0], word_before(match)
+    name = before(match).split()[-1].lstrip("(\"'“")
+    values = [_ROMAN_VALUES[letter] for letter in written]
+    value = sum(-a if a < b else a for a, b in zip(values, [*values[1:], 0], strict=True))
+    is_ruler = name in _RULERS or preceded(match, _RANKS)
+    if written == "I" and _is_pronoun(match, name, is_ruler):
+        return None
+    if cue in _NUMBERED:
+        is_letter = len(written) == 1 and (value > 10 or (written != "I" and not name[0].isupper()))
+        return None if is_letter or (value > 200 and len(written) < 4) else cardinal(value)
+    if is_ruler and value < 30:
+        is_initial = len(written) == 1 and followed(match, r"\. [A-Z]")
+        return None if is_initial else f"the {ordinal(value)}"
+    if len(written) == 1 or value > 39 or written in ("XX", "XXX"):
+        return cardinal(value) if len(written) > 4 else None
+    if written in ("II", "III", "IV") and preceded(
+        match, r"(?:\b(?:[A-Z]\.|Mr\.?)|\b(?:%s)) [A-Z]\w+,? " % "|".join(_RULERS)
+    ):
+        return f"the {ordinal(value)}"
+    is_title = (
+        name.istitle()
+        and name not in STARTERS
+        and (written != "IV" or before(match).strip() != name or not word_after(match))
+    )
+    return cardinal(value) if is_title or written in ("II", "III", "VII", "VIII") else None
+
+
+def _is_pronoun(match: Match, name: str, is_ruler: bool) -> bool:
+    if not name[0].isupper() or name.isupper() and not followed(match, r"[.:]?$|[.:] "):
+        return True
+    if preceded(match, "World War ") or preceded(match, _RANKS):
+        return False
+    if followed(match, r"$|[.,:;)!?]|['’]s| (?:of|and|in|is|has|to|or)\b"):
+        return False
+    # "Elizabeth I was queen", but "I told Mary I was late".
+    third_person = r" (?:was|ruled|reigned|died|became|succeeded|[a-z]+[^sa]s)\b"
+    addressed = preceded(match, r"\b(?:told|tell|asked|promised|to|with|for|and|Dear|Oh) \w+ ")
+    return addressed or not followed(match, third_person) or (not is_ruler and followed(match, " always"))
+
+
+def say_symbols(draft: Draft) -> None:
+    draft.say(r"\b([A-G])(?:#|♯)(?!\w)", lambda match: f"{match[1]} sharp", needs="#♯")
+    draft.say(r"\b([A-G])♭", lambda match: f"{match[1]} flat", needs="♭")
+    draft.say(r"(?<![\w.])\.NET\b", lambda match: "dot net", needs="N")
+    draft.say(r"(?<=[\w\0]) ?(?:→|->) ?(?=[\w\0])", lambda match: " to ", needs="→>")
+    draft.say(r"(?<=[\w\0]) ?❤\ufe0f? (?=\w)", _heart, needs="❤")
+    draft.say(rf"(?<={_VALUE})/(?={_VALUE})", lambda match: "slash", needs="/")
+    draft.say(r"(?<=[^\W_])_(?=[^\W_])", lambda match: " ", needs="_")
+    draft.say(r"(?<=\b[a-z]) ([<>]) (?=[a-z]\b)", lambda m: f" is {'less' if m[1] == '<' else 'greater'} than ", "<>")
+    if any(symbol[-1] in draft.open for symbol in _SYMBOLS if not symbol[-1].isupper()):
+        symbols = "|".join(map(re.escape, sorted(_SYMBOLS, key=len, reverse=True)))
+        draft.say(rf"(?<![=+@%&])(?:\+\+|{symbols})(?![=+@%&>])", lambda m: _SYMBOLS.get(m[0], "plus plus"))
+
+
+def _heart(match: Match) -> str | None:
+    return " love " if preceded(match, r"\b(?:I|[Ww]e)") else None

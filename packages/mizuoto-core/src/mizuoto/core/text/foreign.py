@@ -1,0 +1,104 @@
+"""Number words for languages other than English and Chinese, from the Unicode CLDR's rules.
+
+A number whose reading needs grammar (an ordinal, a date, "one" before a noun) is left in digits for the engine.
+"""
+
+import re
+from decimal import Decimal
+from functools import cache
+
+from unicode_rbnf import FormatPurpose, RbnfEngine
+from unicode_rbnf.engine import RbnfError
+
+from mizuoto.core.text.abbreviations import table, word_set
+from mizuoto.core.text.draft import Draft, Match, followed, preceded
+from mizuoto.core.text.languages import Language
+from mizuoto.core.text.stops import ORDINAL_DOT
+
+_FAULTY = word_set("lt zu")  # the library gives different numbers the same words
+_DECIMAL_POINT = word_set("am ar fa fil ga he hi ja km ko ms mt my ne sw ta th")
+_DECIMAL_POINT_REGIONS = word_set("es-MX es-US es-GT es-DO es-PR de-CH it-CH")
+_DECIMAL_WORDS = table("pl=przecinek, ru=запятая")
+_UNSPACED = word_set("ja ko th lo km my")
+_ONE_AGREES = word_set("de fr es it pt ca ro ru uk be pl cs sk sl hr sr bg el sv da no is he ar")
+_PERCENT = table(
+    """de=Prozent, fr=pour cent, es=por ciento, it=per cento, pt=por cento, nl=procent, pl=procent, sv=procent,
+    da=procent, no=prosent, fi=prosenttia, id=persen, vi=phần trăm, ja=パーセント, ko=퍼센트, hi=प्रतिशत"""
+)
+_YEAR_CUES = r"(?i:jahre?|seit|bis|von|ab|in|sinds|år|sedan|januar|februar|märz|april|mai|ju[nl]i|august|\w+ber) "
+# These take native numerals, not the Sino-Korean ones of the library, or have irregular readings.
+_KOREAN_COUNTERS = r" ?(?:개(?!월)|명|시|살|마리|번|잔|권|대|장|병|달|사람|가지|월)"
+_NUMBER = (
+    r"(?<![\d.,:/A-Za-z_])(?<![A-Za-z\d]-)((?<![^ (])[-−])?"
+    r"(\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?(?!\d)|\d+(?:[.,:/-]\d+)*)( ?[%％])?"
+)
+_LONGEST = 15
+
+
+def say_numbers(draft: Draft, language: Language) -> None:
+    if engine := _engine(language):
+        draft.say(_NUMBER, lambda match: _reading(match, engine, language))
+
+
+@cache
+def _engine(language: Language) -> RbnfEngine | None:
+    supported = set(RbnfEngine.get_supported_languages()) - _FAULTY
+    for name in (f"{language.code}_{language.region}", language.code):
+        if name in supported and _words(engine := RbnfEngine.for_language(name), 7):
+            return engine
+    return None
+
+
+def _words(engine: RbnfEngine, number: int | Decimal, purpose: FormatPurpose = FormatPurpose.CARDINAL) -> str:
+    try:
+        return engine.format_number(number, purpose).text.replace("\u200b", "").replace("〇", "零").strip()
+    except (RbnfError, ValueError, RecursionError):
+        return ""
+
+
+def _reading(match: Match, engine: RbnfEngine, language: Language) -> str | None:
+    sign, written, percent = match.groups()
+    code = language.code
+    parts = _whole_and_fraction(written, language)
+    if not parts or _needs_grammar(match, code):
+        return None
+    whole, fraction = parts
+    space = "" if code in _UNSPACED else " "
+    if len(whole) > _LONGEST or (len(whole) > 1 and int(whole[0]) == 0):
+        words = [_words(engine, int(digit)) for digit in whole]
+    elif len(written) == 4 and preceded(match, rf"\b{_YEAR_CUES}") and not followed(match, " [A-Z€]"):
+        words = [_words(engine, int(whole), FormatPurpose.YEAR) or _words(engine, int(whole))]
+    else:
+        words = [_words(engine, -int(whole) if sign else int(whole))]
+    if fraction:
+        words += [_decimal_word(engine, code), *(_words(engine, int(digit)) for digit in fraction)]
+    if not all(words) or (sign and int(whole[0]) == 0):
+        return None
+    if percent and code not in _PERCENT:
+        return space.join(words) + percent
+    return space.join([*words, _PERCENT[code]] if percent else words)
+
+
+def _needs_grammar(match: Match, code: str) -> bool:
+    if code == "ko":
+        return followed(match, _KOREAN_COUNTERS)
+    if code in _UNSPACED:
+        return False
+    is_ordinal = code in ORDINAL_DOT and len(match[2]) < 4 and followed(match, r"\. \S")
+    has_ending = followed(match, r"[-'’.]?(?:[^\W\d]|°)")
+    return is_ordinal or has_ending or (code in _ONE_AGREES and match[2] == "1" and followed(match, r" \w"))
+
+
+def _whole_and_fraction(written: str, language: Language) -> tuple[str, str] | None:
+    uses_point = language.code in _DECIMAL_POINT or "-".join(language) in _DECIMAL_POINT_REGIONS
+    point, group = (r"\.", ",") if uses_point else (",", ".")
+    found = re.fullmatch(rf"(\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:{point}(\d+))?", written)
+    return (re.sub(r"\D", "", found[1]), found[2] or "") if found else None
+
+
+def _decimal_word(engine: RbnfEngine, code: str) -> str:
+    if code in _DECIMAL_WORDS:
+        return _DECIMAL_WORDS[code]
+    seven = re.escape(_words(engine, 7))
+    found = re.fullmatch(f"{seven}(.+){seven}", _words(engine, Decimal("7.7")))
+    return found[1].strip() if found else ""

@@ -1,0 +1,76 @@
+"""Tells a full stop that ends a sentence from one that ends an abbreviation, an initial or an ordinal."""
+
+import re
+from collections.abc import Callable
+
+from mizuoto.core.text.abbreviations import DOTTED, STARTERS, SUFFIXES, TITLES, word_set
+
+# These languages write "3." for "third".
+ORDINAL_DOT = word_set("de da nb nn no fi cs sk sl hr bs sr pl hu et lv tr is")
+_GERMAN_ARTICLES = word_set("am im vom zum zur beim der die das den dem des seinem ihrem seinen ihren")
+_ALWAYS_CONTINUED = word_set("e.g i.e vs cf viz approx incl excl esp v")
+
+
+def stop_ends_sentence(before: str, marks: str, next_word: Callable[[], str], language: str | None) -> bool:
+    """Whether `marks`, which a space follows, end the sentence. `next_word` is called only if it matters."""
+    *earlier, word = before.split(" ")
+    word = word.lstrip("\"'“‘([*_")
+    if not marks.startswith(".") or marks.startswith(".."):
+        if marks[-1] in "!?" and word not in ("Yahoo", "Jeopardy"):
+            return True
+        return _is_capital(next_word()) if marks[0] in ".…" else not next_word()[:1].islower()
+    if not word:
+        return _is_capital(next_word())
+    if word.isdecimal():
+        return _ends_after_number(word, earlier, next_word, language)
+    if marks != ".":
+        return not next_word()[:1].islower()
+    if word.lower() in _ALWAYS_CONTINUED and word != "V":
+        return False
+    if word in TITLES and word not in SUFFIXES:
+        return next_word() in STARTERS and word not in ("Mr", "Mrs", "Ms")
+    if word in SUFFIXES:
+        follows_name = bool(earlier) and re.match(r"[A-Z\d]", earlier[-1]) and earlier[-1] not in STARTERS
+        return next_word() in STARTERS and (bool(follows_name) or word not in TITLES)
+    if re.fullmatch(r"(?i)[\d:.]*[ap]\.m", word):
+        return _is_capital(following := next_word()) and not re.fullmatch(r"\w+day\.?|[A-Z]{2,4}\.?|\w+ern", following)
+    if word.isascii() and re.fullmatch(r"(?:[A-Za-z]{1,2}\.)+[A-Za-z]|[A-Z]", word):
+        if word == "I" and earlier:
+            return _is_capital(following := next_word()) and not re.fullmatch(r"[A-Z]\.", following)
+        if language in (None, "en") or "." not in word:
+            return next_word() in STARTERS
+    if language in (None, "en") and word.lstrip("0123456789").lower() in DOTTED:
+        return _is_capital(next_word())
+    return _library_ends(word, next_word, language or "en")
+
+
+def _is_capital(word: str) -> bool:
+    """Letters of a script that has no cases count as capitals."""
+    return word[:1].isalpha() and not word[0].islower()
+
+
+def _ends_after_number(number: str, earlier: list[str], next_word: Callable[[], str], language: str | None) -> bool:
+    if not any(word.strip("#*_") for word in earlier):
+        return len(number) > 3  # the number of an item or a heading belongs with it
+    if len(number) > 3:
+        return True
+    if language in (None, "de") and earlier[-1].lower() in _GERMAN_ARTICLES - {"am", "die"}:
+        return False
+    if language == "de" or (language is None and earlier[-1].lower() in ("am", "die")):
+        following = next_word()
+        month = re.match(r"Jan|Feb|März|Apr|Mai|Ju[nl]i|Aug|Sep|Okt|Nov|Dez", following)
+        return not (month or following[:1].islower() or (language and earlier[-1].lower() in _GERMAN_ARTICLES))
+    return language not in ORDINAL_DOT or _is_capital(next_word())
+
+
+def _library_ends(word: str, next_word: Callable[[], str], language: str) -> bool:
+    from sentencex import segment
+
+    # What ends a sentence even before a small letter is no abbreviation, so there is no need to wait.
+    if len(segment(language, f"so {word}. zz zz")) > 1:
+        return True
+    following = next_word()
+    if not _is_capital(following):
+        return False
+    # The library's lists hold ordinary words too; in English the titles are known by now.
+    return (language == "en" and word.islower()) or len(segment(language, f"so {word}. {following} zz")) > 1
