@@ -1,0 +1,111 @@
+"""The models that can be named: those of the manifests, and those that the user imported."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import attrs
+
+from mizuoto.core import codes
+from mizuoto.core.engines.models import Asset, EngineManifest, ModelEntry, Variant
+from mizuoto.core.engines.parsing import MODEL_NAME
+from mizuoto.core.engines.registry import EngineRegistry
+from mizuoto.core.errors import MizuotoError, RequestError, quoted, suggest
+from mizuoto.core.models.receipt import Receipt, read_receipt
+from mizuoto.core.settings import SettingsFile
+
+
+@dataclass(frozen=True)
+class Model:
+    manifest: EngineManifest
+    entry: ModelEntry
+    folder: Path
+    receipt: Receipt | None
+
+    @property
+    def id(self) -> str:
+        return self.entry.id
+
+    @property
+    def imported(self) -> bool:
+        return self.receipt is not None and self.receipt.pins is None
+
+    @property
+    def variant(self) -> Variant:
+        return self.manifest.variants[self.entry.variant]
+
+    @property
+    def sample_rate(self) -> int:
+        return self.entry.sample_rate or self.variant.sample_rate
+
+    @property
+    def speakers(self) -> tuple[str, ...]:
+        return self.variant.speakers if self.entry.speakers is None else self.entry.speakers
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        own = self.entry.languages or self.variant.languages
+        listed = [code for code in self.manifest.languages if code != "*" or not self.manifest.language_names]
+        return own or tuple(dict.fromkeys([*listed, *self.manifest.language_names]))
+
+    @property
+    def assets(self) -> list[Asset]:
+        return [asset for asset in self.manifest.assets if asset.id in self.entry.assets]
+
+
+class Catalogue:
+    def __init__(self, home: Path, settings: SettingsFile, registry: EngineRegistry) -> None:
+        self._home = home
+        self._settings = settings
+        self._registry = registry
+
+    @property
+    def root(self) -> Path:
+        return self._home / Path(self._settings.get("models_dir") or "models").expanduser()
+
+    def asset_folder(self, manifest: EngineManifest, asset: Asset) -> Path:
+        return self.root / "_assets" / manifest.id / asset.id.rpartition("/")[2]
+
+    def all(self) -> list[Model]:
+        models = []
+        for manifest in self._registry.manifests():
+            stored = sorted(f"{manifest.id}/{path.name}" for path in (self.root / manifest.id).glob("[!.]*"))
+            for model_id in dict.fromkeys([*(entry.id for entry in manifest.models), *stored]):
+                with suppress(MizuotoError):  # one that this release cannot read says so when it is named
+                    if model := self.find(model_id):
+                        models.append(model)
+        return models
+
+    def get(self, model_id: str) -> Model:
+        if model := self.find(model_id):
+            return model
+        ids = [model.id for model in self.all()]
+        # An engine's name alone, or a model's without its engine, is nearer than any misspelling.
+        related = [known for known in ids if str(model_id).casefold() in known.casefold().split("/")]
+        hint = f"Did you mean {related[0]!r}? Run: mizuoto model list" if related else suggest(model_id, ids)
+        raise RequestError(f"Unknown model {quoted(model_id)}.", hint)
+
+    def find(self, model_id: str) -> Model | None:
+        engine, _, name = str(model_id).partition("/")
+        if engine not in self._registry.ids() or not MODEL_NAME.fullmatch(name):
+            return None
+        manifest = self._registry.manifest(engine)
+        folder = self.root / engine / name
+        receipt = read_receipt(folder)
+        entry = next((entry for entry in manifest.models if entry.id == model_id), None)
+        # A model that its engine's catalogue has since dropped stays usable, as an imported one does.
+        if receipt and (receipt.pins is None or entry is None):
+            entry = _stored_entry(manifest, model_id, receipt, entry)
+        return Model(manifest, entry, folder, receipt) if entry else None
+
+
+def _stored_entry(manifest: EngineManifest, model_id: str, receipt: Receipt, listed: ModelEntry | None) -> ModelEntry:
+    variant = manifest.variants.get(receipt.variant or "")
+    if variant is None or receipt.weights_version not in (None, variant.weights_version):
+        made_for = f"variant {receipt.variant!r}, weights version {receipt.weights_version!r}"
+        message = f"{model_id} was made for {made_for}, which this {manifest.distribution} does not run."
+        raise RequestError(message, "Install the release of the engine that it was made for.", codes.MODEL_MISSING)
+    assets = next((entry.assets for entry in manifest.models if entry.variant == receipt.variant), ())
+    base = listed or ModelEntry(id=model_id, title=model_id.partition("/")[2], variant="", assets=assets)
+    traits = {name: tuple(value) if isinstance(value, list) else value for name, value in receipt.traits.items()}
+    return attrs.evolve(base, variant=receipt.variant or "", **traits)

@@ -1,0 +1,64 @@
+"""Making an engine's files manifests from what the hubs hold."""
+
+import hashlib
+from collections import defaultdict
+from dataclasses import asdict
+from pathlib import Path
+
+from mizuoto.core import codes, storage
+from mizuoto.core.engines.models import ModelFiles
+from mizuoto.core.engines.parsing import read_manifest
+from mizuoto.core.errors import MizuotoError, RequestError
+from mizuoto.core.models.hubs import Hub, Listed, hubs_for
+from mizuoto.core.models.pins import FORMAT, PinnedFile, local_path
+from mizuoto.core.settings import SettingsFile
+
+
+def pin_manifests(manifest_path: Path, settings: SettingsFile, revision: str | None = None) -> list[Path]:
+    """Write `manifests/files/` beside an engine's `manifest.toml`, and return the files written."""
+    manifest = read_manifest(manifest_path)
+    users: dict[str, list[ModelFiles]] = defaultdict(list)
+    for entry in (*manifest.models, *manifest.assets):
+        for files in entry.repositories:
+            users[files.manifest].append(files)
+    pinned = {}
+    for name, selections in users.items():
+        if len({(files.hf, files.modelscope) for files in selections}) > 1:
+            raise RequestError(f"{name} is named for several repositories.", "Give each its own files manifest.")
+        hub = hubs_for(selections[0], settings)[0]
+        try:
+            commit, listed = _pin(hub, selections, revision or hub.default_revision)
+        except MizuotoError:
+            raise
+        except Exception as error:  # each client has its own errors
+            message = f"Could not read {hub.repository} at {hub.endpoint}: {error}"
+            raise MizuotoError(message, "Check its name, and HF_TOKEN.", codes.DOWNLOAD_FAILED) from error
+        record = {"format": FORMAT, "revisions": {hub.kind: commit}, "files": [asdict(file) for file in listed]}
+        pinned[manifest_path.parent / "manifests" / "files" / name] = record
+    for path, record in pinned.items():
+        storage.write_json(path, record)
+    return list(pinned)
+
+
+def _pin(hub: Hub, selections: list[ModelFiles], revision: str) -> tuple[str, list[PinnedFile]]:
+    pinned: dict[str, PinnedFile] = {}
+    for files in selections:
+        revision, listed = hub.listing(files.subdir, revision)
+        wanted = [file for file in listed if local_path(files, file.path)]
+        if not wanted:
+            raise RequestError(f"No file of {hub.repository} is selected.", "Check subdir, include and exclude.")
+        for file in wanted:
+            pinned[file.path] = PinnedFile(file.path, file.size, file.sha256 or _hash(hub, file, revision))
+    return revision, [pinned[path] for path in sorted(pinned)]
+
+
+def _hash(hub: Hub, file: Listed, revision: str) -> str:
+    """A hub lists the SHA-256 of its large files only."""
+    digest, size = hashlib.sha256(), 0
+    with hub.open(file.path, revision, 0) as body:
+        for block in body.blocks:
+            digest.update(block)
+            size += len(block)
+    if size != file.size:
+        raise ValueError(f"{file.path} came as {size} bytes, not the {file.size} listed")
+    return digest.hexdigest()

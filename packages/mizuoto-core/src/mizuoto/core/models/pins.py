@@ -1,0 +1,65 @@
+"""Files manifests: the revision, and each file's size and SHA-256."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+
+from mizuoto.core import codes, storage
+from mizuoto.core.engines.models import ModelFiles
+from mizuoto.core.errors import MizuotoError
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class PinnedFile:
+    path: str
+    size: int
+    sha256: str
+
+    def matches(self, file: Path) -> bool:
+        return file.is_file() and file.stat().st_size == self.size and storage.sha256_of(file) == self.sha256
+
+
+@dataclass(frozen=True)
+class Pins:
+    #: By source: one hub's commit need not exist on the other.
+    revisions: Mapping[str, str]
+    files: tuple[PinnedFile, ...]
+
+
+def read_pins(path: Path) -> Pins:
+    try:
+        data = json.loads(path.read_bytes())
+        storage.check_format(data, FORMAT, path)
+        files = tuple(PinnedFile(file["path"], int(file["size"]), file["sha256"]) for file in data["files"])
+        for file in files:
+            if not storage.stays_inside(file.path) or not re.fullmatch("[0-9a-f]{64}", file.sha256):
+                raise ValueError(f"the entry {file.path!r} has a bad path or hash")
+        return Pins(dict(data.get("revisions", {})), files)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        message = f"The files manifest {path} cannot be read ({type(error).__name__}: {error})."
+        hint = "Reinstall the engine. Its author makes this file with: mizuoto engine pin MANIFEST"
+        raise MizuotoError(message, hint, codes.MANIFEST_INVALID) from error
+
+
+def local_path(files: ModelFiles, path: str) -> str | None:
+    """Where a repository's file goes in the model's folder, or None if it is not wanted."""
+    whole = PurePosixPath(path)
+    if not whole.is_relative_to(files.subdir):
+        return None
+    name = str(whole.relative_to(files.subdir))
+    if (files.include and not matches_any(name, files.include)) or matches_any(name, files.exclude):
+        return None
+    return str(PurePosixPath(files.into, name))
+
+
+def is_archive(files: ModelFiles, path: str) -> bool:
+    return matches_any(str(PurePosixPath(path).relative_to(files.subdir)), files.unpack)
+
+
+def matches_any(name: str, globs: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(name, glob) for glob in globs)

@@ -1,0 +1,186 @@
+"""The model store. A model is put together in `_partial/`, and becomes installed by one rename."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from mizuoto.core import codes, storage
+from mizuoto.core.engines.models import Asset, ModelFiles
+from mizuoto.core.engines.registry import EngineRegistry
+from mizuoto.core.errors import MizuotoError, RequestError, storage_errors
+from mizuoto.core.inference import Progress
+from mizuoto.core.models.catalogue import Catalogue, Model
+from mizuoto.core.models.download import fetch
+from mizuoto.core.models.hubs import hubs_for, is_offline
+from mizuoto.core.models.licences import require_accepted
+from mizuoto.core.models.pins import PinnedFile, Pins, is_archive, local_path, read_pins
+from mizuoto.core.models.receipt import Receipt, describe, read_receipt
+from mizuoto.core.settings import SettingsFile
+
+OnProgress = Callable[[Progress], object]
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """A pinned file, and where it goes."""
+
+    repository: ModelFiles
+    pins: Pins
+    file: PinnedFile
+    path: str
+
+
+class ModelStore:
+    def __init__(self, catalogue: Catalogue, registry: EngineRegistry, settings: SettingsFile) -> None:
+        self._catalogue = catalogue
+        self._registry = registry
+        self._settings = settings
+
+    def wanted(self, engine: str, entry: Asset) -> list[Wanted]:
+        found = []
+        for repository in entry.repositories:
+            pins = read_pins(self._registry.data_folder(engine) / "files" / repository.manifest)
+            paths = [(file, local_path(repository, file.path)) for file in pins.files]
+            found += [Wanted(repository, pins, file, path) for file, path in paths if path]
+        return found
+
+    def size(self, model: Model) -> int:
+        if model.receipt:
+            return sum(file.size for file in model.receipt.files)
+        return sum(item.file.size for entry, _ in self._parts(model) for item in self.wanted(model.manifest.id, entry))
+
+    def is_installed(self, model: Model) -> bool:
+        return not self._is_absent(model) and not self.damaged(model)
+
+    def damaged(self, model: Model, *, thorough: bool = False) -> list[Path]:
+        return [
+            folder / path
+            for _, folder in self._parts(model)
+            if (receipt := read_receipt(folder))
+            for path in receipt.damaged(folder, thorough=thorough)
+        ]
+
+    def require(self, model: Model, *, thorough: bool = False) -> None:
+        """Raise unless the model is installed and whole."""
+        if self._is_absent(model):
+            message = f"{model.id} is not downloaded ({self.size(model) / 1e6:,.0f} MB)."
+            hint = f"Run: mizuoto model download {model.id}"
+            if is_offline():
+                hint = f"HF_HUB_OFFLINE is set. Unset it, or use `mizuoto model import DIR`. {hint}"
+            raise RequestError(message, hint, codes.MODEL_MISSING)
+        if damaged := self.damaged(model, thorough=thorough):
+            message = f"{model.id} has files that are missing or damaged: {', '.join(map(str, damaged[:10]))}."
+            raise MizuotoError(message, repair_hint(model), codes.MODEL_CORRUPT)
+
+    def download(self, model: Model, on_progress: OnProgress) -> None:
+        """Install a model and its assets, or repair them. What is already right is not fetched again."""
+        require_accepted(model.manifest, self._settings)
+        for entry, folder in self._parts(model):
+            if entry is not model.entry or not model.imported:
+                with self.staging(folder, lambda: on_progress(Progress("waiting", detail=model.id))) as staged:
+                    self._install(model, entry, folder, staged, on_progress)
+
+    def remove(self, folder: Path) -> bool:
+        """Delete a model and any unfinished download of it. Says whether there was one."""
+        with self.staging(folder) as staged:
+            found = [path for path in (folder, staged) if path.exists()]
+            for path in found:
+                storage.remove(path)
+        return bool(found)
+
+    def remove_unused_assets(self, engine: str) -> None:
+        models = [model for model in self._catalogue.all() if model.manifest.id == engine]
+        used = {asset for model in models if model.receipt for asset in model.entry.assets}
+        manifest = self._registry.manifest(engine)
+        for asset in manifest.assets:
+            if asset.id not in used:
+                self.remove(self._catalogue.asset_folder(manifest, asset))
+
+    @contextmanager
+    def staging(self, folder: Path, while_waiting: Callable[[], object] = lambda: None) -> Iterator[Path]:
+        """The place to put `folder` together, held against other threads and processes."""
+        root = self._catalogue.root
+        relative = folder.relative_to(root)
+        with storage_errors(f"write {folder}"), storage.locked(root / "_locks" / f"{relative}.lock", while_waiting):
+            yield root / "_partial" / relative
+
+    def _parts(self, model: Model) -> list[tuple[Asset, Path]]:
+        parts = [(asset, self._catalogue.asset_folder(model.manifest, asset)) for asset in model.assets]
+        return [*parts, (model.entry, model.folder)] if model.entry.repositories or model.receipt else parts
+
+    def _is_absent(self, model: Model) -> bool:
+        return any(read_receipt(folder) is None for _, folder in self._parts(model))
+
+    def _install(self, model: Model, entry: Asset, folder: Path, staged: Path, on_progress: OnProgress) -> None:
+        wanted = self.wanted(model.manifest.id, entry)
+        archives = [item.path for item in wanted if is_archive(item.repository, item.file.path)]
+        pins = storage.digest(sorted((item.path, item.file.sha256) for item in wanted), archives)
+        receipt = read_receipt(folder)
+        if receipt and receipt.pins == pins and not receipt.damaged(folder, thorough=True):
+            return
+        if not wanted:
+            message = f"The files manifest of {entry.id} has no file that its subdir, include and exclude admit."
+            raise MizuotoError(message, "Tell the engine's author.", codes.MANIFEST_INVALID)
+        needed = [item for item in wanted if not _reuse(item, folder, staged)]
+        if needed and is_offline():
+            hint = f"Unset it and run `mizuoto model download {model.id}`, or use: mizuoto model import DIR"
+            raise RequestError(f"{entry.id} must be downloaded, but HF_HUB_OFFLINE is set.", hint, codes.MODEL_MISSING)
+        self._fetch_all(entry, needed, staged, on_progress)
+        files = {item.path: PinnedFile(item.path, item.file.size, item.file.sha256) for item in wanted}
+        for archive in archives:
+            from mizuoto.core.models.unpack import unpack
+
+            files |= {file.path: file for file in (describe(staged, path) for path in unpack(staged / archive))}
+        for archive in archives:
+            del files[archive]
+        for stray in [path for path in staged.rglob("*") if path.is_file()]:
+            if stray.relative_to(staged).as_posix() not in files:
+                stray.unlink()
+        variant, version = model.entry.variant, model.variant.weights_version
+        Receipt(files=tuple(files.values()), pins=pins, variant=variant, weights_version=version).write(staged)
+        storage.publish(staged, folder)
+
+    def _fetch_all(self, entry: Asset, needed: list[Wanted], staged: Path, on_progress: OnProgress) -> None:
+        total = sum(item.file.size for item in needed)
+        staged.mkdir(parents=True, exist_ok=True)
+        require_space(staged, total - sum(path.stat().st_size for path in staged.rglob("*.part")), entry.id)
+        done = 0
+
+        def report(have: int) -> None:
+            on_progress(Progress("downloading", done + have, total, entry.id))
+
+        for item in needed:
+            fetch(item.file, staged / item.path, hubs_for(item.repository, self._settings), item.pins.revisions, report)
+            done += item.file.size
+
+
+def repair_hint(model: Model) -> str:
+    if model.imported:
+        return f"Import a whole copy again: mizuoto model import DIR --id {model.id} --replace"
+    return f"Run: mizuoto model download {model.id}"
+
+
+def require_space(folder: Path, size: int, name: str) -> None:
+    free = shutil.disk_usage(folder).free
+    if free < size:
+        message = f"{name} needs {size / 1e6:,.0f} MB, and {folder} has {free / 1e6:,.0f} MB free."
+        hint = "Free some space, or choose another disk: mizuoto config set models_dir FOLDER"
+        raise MizuotoError(message, hint, codes.STORAGE_FAILED)
+
+
+def _reuse(item: Wanted, folder: Path, staged: Path) -> bool:
+    """Stage a file from an earlier run, or from the installed copy, which stays usable meanwhile."""
+    target, installed = staged / item.path, folder / item.path
+    if item.file.matches(target):
+        return True
+    if not item.file.matches(installed):
+        return False
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.unlink(missing_ok=True)
+    with suppress(OSError):
+        target.hardlink_to(installed)
+    if not target.exists():
+        shutil.copyfile(installed, target)
+    return True

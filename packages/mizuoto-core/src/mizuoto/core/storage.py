@@ -1,0 +1,121 @@
+"""Writing files so that nothing is lost, and keeping caches bounded."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import IO, Any
+
+from mizuoto.core import codes
+from mizuoto.core.errors import MizuotoError, storage_errors
+
+
+def temporary_name(path: Path) -> Path:
+    return path.with_name(f".{path.name[:60]}.{os.urandom(6).hex()}.part")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` only once it is whole."""
+    path = Path(os.path.realpath(path))  # write through a link, not over it
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = temporary_name(path)
+    try:
+        with partial.open("x+b") as file:
+            with suppress(OSError):
+                shutil.copymode(path, partial)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    with storage_errors(f"write {path}"), replacing(path) as file:
+        file.write(data)
+
+
+def write_json(path: Path, value: object) -> None:
+    write_bytes(path, (json.dumps(value, indent=2) + "\n").encode())
+
+
+def check_format(record: dict[str, Any], newest: int, name: object) -> None:
+    """Refuse what a later release stored, so that it is never misread or written over."""
+    version = record.get("format", 1)
+    if not isinstance(version, int) or version > newest:
+        message = f"{name} has format {version!r}, and this release reads formats up to {newest}."
+        raise MizuotoError(message, "Upgrade Mizuoto.", codes.STORAGE_FAILED)
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def stays_inside(relative: str) -> bool:
+    """Whether a relative path stays inside its folder, on every platform."""
+    windows = PureWindowsPath(relative)
+    return not (PurePosixPath(relative).is_absolute() or windows.anchor or ".." in windows.parts or "\0" in relative)
+
+
+def remove(path: Path) -> None:
+    """Delete a file or a folder. A folder is first renamed, so that half of one is never found."""
+    if path.is_dir() and not path.is_symlink():
+        doomed = temporary_name(path)
+        path.rename(doomed)
+        shutil.rmtree(doomed, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def publish(staged: Path, folder: Path) -> None:
+    """Rename a finished folder into place. What was there goes only once the new one stands."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    old = temporary_name(folder)
+    with suppress(FileNotFoundError):
+        folder.rename(old)
+    staged.rename(folder)
+    remove(old)
+
+
+@contextmanager
+def locked(path: Path, while_waiting: Callable[[], object] = lambda: None) -> Iterator[None]:
+    """Exclude other threads and processes. The system frees the lock of a process that was killed."""
+    from filelock import FileLock, Timeout
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path)
+    while True:
+        try:
+            lock.acquire(timeout=0.2)
+            break
+        except Timeout:
+            while_waiting()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def prune(folder: Path, most_bytes: int) -> None:
+    """Delete a cache's least recently touched entries until it fits."""
+    entries = []
+    for entry in folder.iterdir():
+        with suppress(OSError):  # another process may be pruning too
+            files = entry.rglob("*") if entry.is_dir() else [entry]
+            entries.append((entry.stat().st_mtime, sum(file.stat().st_size for file in files), entry))
+    total = 0
+    for rank, (_, size, entry) in enumerate(sorted(entries, reverse=True)):
+        total += size
+        if total > most_bytes and rank > 0:
+            with suppress(OSError):
+                remove(entry)

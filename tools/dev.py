@@ -1,0 +1,3 @@
+import sys
+from maintain.manifests import sync
+sys.exit(sync([]))
