@@ -36,7 +36,7 @@ def flip_a_bit(path):
     path.write_bytes(data)
 
 
-@pytest.mark.parametrize("name", ["index.json", "flow.onnx", "vocoder.onnx.data"])
+@pytest.mark.parametrize("name", ["index.json", "stage0.onnx", "stage1.onnx.data"])
 @pytest.mark.parametrize("damage", [flip_a_bit, os.remove, lambda path: os.truncate(path, 10)])
 def test_a_damaged_cache_is_made_again(make_voice, load, say, tmp_path, builds, name, damage):
     folder, root = make_voice(), tmp_path / "cache"

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from mizuoto.core.inference import Cancelled, EngineError, RequestContext, Row, SynthesisTask, Voice
-from mizuoto.engines.piper import layout, pipeline
+from mizuoto.engines.piper import layout, pipeline, surgery
 
 NO_NOISE = {"noise_scale": 0.0, "noise_w_scale": 0.0}
 LONG = "When the long winter ended and the roads were open again, the travellers set off toward the city by the sea."
@@ -23,7 +23,9 @@ def chunks_of(loaded, text):
 
 
 @pytest.mark.parametrize("upsampling", [((8, 4), (4, 2)), ((16, 8),), ((7, 3), (2, 2)), ((11, 5), (8, 2))])
-def test_windows_give_the_stock_graphs_samples(make_voice, load, say, stock, upsampling):
+def test_windows_give_the_stock_graphs_samples(make_voice, load, say, stock, upsampling, monkeypatch):
+    monkeypatch.setattr(surgery, "_TILE_BYTES", 0)
+    monkeypatch.setattr(surgery, "_TILE_IN_REACHES", 3)
     folder = make_voice(upsampling=upsampling)
     loaded = load(folder)
     assert len(chunks_of(loaded, LONG)) > 3

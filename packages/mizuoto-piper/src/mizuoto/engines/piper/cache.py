@@ -16,10 +16,10 @@ from pathlib import Path
 
 import onnxruntime
 
-from mizuoto.engines.piper.layout import Layout
+from mizuoto.engines.piper.layout import Layout, Stage
 
 #: Raise it when the graphs that are built, or the index, change.
-FORMAT = 1
+FORMAT = 2
 
 _INDEX = "index.json"
 _KEPT_ENTRIES = 4
@@ -43,7 +43,7 @@ class GraphCache:
         """The entry's layout, if all its files are as they were written."""
         try:
             index = json.loads((self.folder / _INDEX).read_bytes())
-            layout = Layout(**index["layout"])
+            layout = Layout(tuple(Stage(**stage) for stage in index["layout"]["stages"]))
             return layout if index["checksum"] == self._checksum(self.folder, layout) else None
         except (OSError, ValueError, KeyError, TypeError):
             return None

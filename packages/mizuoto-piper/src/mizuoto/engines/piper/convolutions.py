@@ -28,13 +28,14 @@ def lift_wide_convolutions(graph: Graph, skip: Collection[str]) -> None:
             graph.nodes.append(node)
 
 
-def lift_vocoder(graph: Graph, vocoder: Sequence[NodeProto], latent: str) -> str:
-    """Append a copy of the vocoder that is 2-D throughout, and return the name of its samples."""
-    readers = Counter(name for node in vocoder for name in node.input)
-    convolved = {node.output[0] for node in vocoder if node.op_type == "Conv"}
-    channels = {latent: graph.constants[vocoder[0].input[1]].dims[1]}
-    lifted = {latent: _add_height(graph, latent, channels[latent])}
-    stage = 0
+def lift_section(graph: Graph, section: Sequence[NodeProto]) -> str:
+    """Append a copy of a stretch of the vocoder that is 2-D throughout, and return the name of its output."""
+    readers = Counter(name for node in section for name in node.input)
+    convolved = {node.output[0] for node in section if node.op_type == "Conv"}
+    entry, weight = section[0].input[:2]
+    channels = {entry: graph.constants[weight].dims[1 if section[0].op_type == "Conv" else 0]}
+    lifted = {entry: _add_height(graph, entry, channels[entry])}
+    length = "before"
     activations: dict[tuple[str, float], str] = {}
 
     def operand(name: str) -> str:
@@ -42,14 +43,14 @@ def lift_vocoder(graph: Graph, vocoder: Sequence[NodeProto], latent: str) -> str
             return lifted[name]
         return graph.add("Reshape", name, graph.integers(1, -1, 1, 1))  # a scalar, or the speaker's value per channel
 
-    for node in vocoder:
+    for node in section:
         source, target = next(name for name in node.input if name in lifted), node.output[0]
         channels[target] = channels[source]
         if node.op_type == "Conv":
             channels[target] = graph.constants[node.input[1]].dims[0]
             lifted[target] = _convolve(graph, node, lifted[source])
         elif node.op_type == "ConvTranspose":
-            stage += 1
+            length = "after"
             channels[target] = graph.constants[node.input[1]].dims[1]
             lifted[target] = _scale(graph, _upsample(graph, node, lifted[source]), channels[target])
         elif node.op_type == "Div" and node.input[1] in graph.constants and graph.array(node.input[1]).size == 1:
@@ -66,8 +67,8 @@ def lift_vocoder(graph: Graph, vocoder: Sequence[NodeProto], latent: str) -> str
         else:
             lifted[target] = graph.add(node.op_type, *map(operand, node.input))
         # Known to be of one length, a convolution and the residual sum after it become one kernel.
-        graph.shapes[lifted[target]] = [1, channels[target], 1, f"length{stage}"]
-    return graph.add("Reshape", lifted[vocoder[-1].output[0]], graph.integers(-1))
+        graph.shapes[lifted[target]] = [1, channels[target], 1, length]
+    return graph.add("Reshape", lifted[target], graph.integers(1, channels[target], -1))
 
 
 def _add_height(graph: Graph, source: str, channels: int) -> str:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
 
 #: The names of the inputs that stand in for the graph's random nodes begin with this.
 NOISE = "mizuoto/noise/"
@@ -14,16 +13,30 @@ _LONGEST = 384
 
 
 @dataclass(frozen=True)
+class Stage:
+    """The flow, or the vocoder from one upsampling to the next. Lengths are in steps of its input."""
+
+    #: Steps out for each step in.
+    stride: int
+    #: The context that it needs on either side of a span, to give the values that the whole sentence would.
+    reach: int
+    #: The most that it is given at once, context apart.
+    tile: int
+
+
+@dataclass(frozen=True)
 class Layout:
-    #: Samples a frame. 0 for a graph that runs whole, whose encoder gives the samples.
-    hop: int = 0
-    #: The frames of context that each part needs on either side of a window to give the whole sentence's values.
-    flow_reach: int = 0
-    vocoder_reach: int = 0
+    #: What follows the encoder. Empty for a graph that runs whole, whose encoder gives the samples.
+    stages: tuple[Stage, ...] = ()
 
     @property
     def parts(self) -> tuple[str, ...]:
-        return ("encoder", "flow", "vocoder") if self.hop else ("encoder",)
+        return ("encoder", *(f"stage{index}" for index in range(len(self.stages))))
+
+
+def divide(span: range, count: int) -> list[range]:
+    """That many spans, as even as can be."""
+    return [span[len(span) * index // count : len(span) * (index + 1) // count] for index in range(count)]
 
 
 def windows(frames: int, *, urgent: bool = False, shares: int = 1) -> list[range]:
@@ -31,11 +44,9 @@ def windows(frames: int, *, urgent: bool = False, shares: int = 1) -> list[range
 
     Short ones lead where a listener is waiting, and the rest is cut further to give `shares` threads work.
     """
-    edges = [0]
+    leading, rest = [], range(frames)
     for size in _LEADING if urgent else ():
-        if frames - edges[-1] > size * 1.5:
-            edges.append(edges[-1] + size)
-    start, rest = edges[-1], frames - edges[-1]
-    count = max(math.ceil(rest / _LONGEST), min(shares, rest // _SHORTEST_SHARE))
-    edges += [start + rest * (index + 1) // count for index in range(count)]
-    return [range(*pair) for pair in pairwise(edges)]
+        if len(rest) > size * 1.5:
+            leading.append(rest[:size])
+            rest = rest[size:]
+    return leading + divide(rest, max(math.ceil(len(rest) / _LONGEST), min(shares, len(rest) // _SHORTEST_SHARE)))

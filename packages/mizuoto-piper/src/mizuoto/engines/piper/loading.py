@@ -68,14 +68,14 @@ def _build(path: Path, threads: int, folder: Path | None) -> Network:
 
 def _windows_agree(network: Network) -> bool:
     """Whether the flow sees no further than its convolutions do, which one with attention would."""
-    reach = network.layout.flow_reach
+    reach = network.layout.stages[0].reach
     probe = Sentence(ids=[1, 0] * (reach // 2 + 6), speaker=0, noise_scale=1, length_scale=1, noise_w_scale=0, seed=0)
     encoded = network.encode(probe)
     frames = encoded[0].shape[-1]
     if frames < reach + 8 or any(part.ndim != 3 or part.shape[-1] != frames for part in encoded):
         return False
     encoded = [part[..., : reach + 8] for part in encoded]
-    whole, window = (network.latent(probe, encoded, range(count)) for count in (reach + 8, 2))
+    whole, window = (network.output(0, probe, encoded, range(count)) for count in (reach + 8, 2))
     return bool(np.allclose(window, whole[..., :2], atol=1e-4))
 
 

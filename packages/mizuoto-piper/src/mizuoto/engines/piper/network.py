@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnxruntime import InferenceSession, RunOptions
 
-from mizuoto.engines.piper.layout import NOISE, Layout
+from mizuoto.engines.piper.layout import NOISE, Layout, divide
 
 Floats = NDArray[np.float32]
 
@@ -60,17 +61,35 @@ class Network:
             feeds[name] = rng.standard_normal(int(size * count) + 1, np.float32)
         return self._run("encoder", feeds, sentence, run, None if alone else self._encoder_on_one_core())
 
-    def latent(self, sentence: Sentence, encoded: list[Floats], span: range, run: RunOptions | None = None) -> Floats:
-        wide = _widen(span, self.layout.flow_reach, encoded)
-        feeds = dict(zip(self._inputs["flow"], (part[..., wide.start : wide.stop] for part in encoded), strict=False))
-        return self._run("flow", feeds, sentence, run)[0][..., span.start - wide.start : span.stop - wide.start]
-
     def decode(self, sentence: Sentence, encoded: list[Floats], span: range, run: RunOptions | None = None) -> Floats:
         """The samples of these frames."""
-        wide, hop = _widen(span, self.layout.vocoder_reach, encoded), self.layout.hop
-        feeds = {self._inputs["vocoder"][0]: self.latent(sentence, encoded, wide, run)}
-        samples = self._run("vocoder", feeds, sentence, run)[0]
-        return samples[(span.start - wide.start) * hop : (span.stop - wide.start) * hop]
+        hop = math.prod(stage.stride for stage in self.layout.stages)
+        samples = range(span.start * hop, span.stop * hop)
+        return self.output(len(self.layout.stages) - 1, sentence, encoded, samples, run).reshape(-1)
+
+    def output(
+        self, index: int, sentence: Sentence, encoded: list[Floats], span: range, run: RunOptions | None = None
+    ) -> Floats:
+        """A span of a stage's output, made from no more of the stages before it than it needs."""
+        stage, part = self.layout.stages[index], self.layout.parts[index + 1]
+        length = encoded[0].shape[-1] * math.prod(earlier.stride for earlier in self.layout.stages[:index])
+
+        def with_context(steps: range) -> range:
+            return range(max(steps.start - stage.reach, 0), min(steps.stop + stage.reach, length))
+
+        steps = range(span.start // stage.stride, math.ceil(span.stop / stage.stride))
+        sources, offset = encoded, 0
+        if index:
+            sources = [self.output(index - 1, sentence, encoded, with_context(steps), run)]
+            offset = with_context(steps).start
+        pieces = []
+        for tile in divide(steps, math.ceil(len(steps) / stage.tile)):
+            read = with_context(tile)
+            values = (source[..., read.start - offset : read.stop - offset] for source in sources)
+            (result,) = self._run(part, dict(zip(self._inputs[part], values, strict=False)), sentence, run)
+            start, stop = max(tile.start * stage.stride, span.start), min(tile.stop * stage.stride, span.stop)
+            pieces.append(result[..., start - read.start * stage.stride : stop - read.start * stage.stride])
+        return np.concatenate(pieces, axis=-1)
 
     def _encoder_on_one_core(self) -> InferenceSession:
         with self._lock:
@@ -93,7 +112,3 @@ class Network:
         return list(
             (session or self._sessions[part]).run(None, {name: feeds[name] for name in self._inputs[part]}, run)
         )
-
-
-def _widen(span: range, reach: int, encoded: list[Floats]) -> range:
-    return range(max(span.start - reach, 0), min(span.stop + reach, encoded[0].shape[-1]))

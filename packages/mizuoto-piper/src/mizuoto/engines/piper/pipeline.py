@@ -89,7 +89,7 @@ class Pipeline:
     def _divide(self, job: _Job, *, urgent: bool, shares: int) -> None:
         encoded = job.encoding.result()[0]
         job.waiting = deque(
-            windows(encoded.shape[-1], urgent=urgent, shares=shares) if self._network.layout.hop else ()
+            windows(encoded.shape[-1], urgent=urgent, shares=shares) if self._network.layout.stages else ()
         )
         if not job.waiting:  # the graph ran whole
             job.begun.append(Future())

@@ -9,16 +9,22 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 from onnx import NodeProto, TensorProto
 
-from mizuoto.engines.piper.convolutions import lift_vocoder, lift_wide_convolutions
+from mizuoto.engines.piper.convolutions import lift_section, lift_wide_convolutions
 from mizuoto.engines.piper.graph import Graph, attributes
-from mizuoto.engines.piper.layout import NOISE, Layout
+from mizuoto.engines.piper.layout import NOISE, Layout, Stage
 
 _POINTWISE = {"Add", "Sub", "Mul", "Div", "LeakyRelu", "Relu", "Tanh", "Identity"}
 _RESHAPING = {"Unsqueeze", "Squeeze", "Reshape", "Identity"}
+# The late stages are bound by memory unless a tile's tensors stay in the core's own cache.
+_TILE_BYTES = 384 * 1024
+#: The least that a tile may be, so that its context adds about 4% to the work.
+_TILE_IN_REACHES = 48
+_FLOW_TILE = 1024
 
 
 class Uncuttable(Exception):
@@ -37,31 +43,28 @@ def whole(graph: Graph) -> Parts:
 
 
 def cut(graph: Graph) -> Parts:
-    """The encoder gives the prior of a whole sentence. The flow and the vocoder can run on any window of it."""
+    """The encoder gives the prior of a whole sentence. The stages after it can run on any span of that."""
     vocoder = _find_vocoder(graph)
     latent = vocoder[0].input[0]
     prior = _find_prior(graph, latent)
     from_prior = graph.downstream(prior)
     from_text = graph.downstream("input", "input_lengths", "scales")
     flow = [node for node in graph.upstream([latent], [prior]) if node.output[0] in from_prior]
-    # Beside the prior, the flow reads the frames' mask.
-    others = from_text - from_prior
+    others = from_text - from_prior  # of these, the flow reads the frames' mask
     framewise = [prior, *dict.fromkeys(name for node in flow for name in node.input if name in others)]
-    inside = {latent, *(node.output[0] for node in vocoder)}
-    if any(name in from_text and name not in inside for node in vocoder for name in node.input):
-        raise Uncuttable("The vocoder reads more than the latent and the speaker.")
-    hop, vocoder_reach = _measure_vocoder(graph, vocoder)
     flow_reach = sum(max(attributes(node).get("pads", [0])) for node in flow if node.op_type == "Conv")
+    upsamplings = [index for index, node in enumerate(vocoder) if node.op_type == "ConvTranspose"]
+    sections = [vocoder[start:stop] for start, stop in pairwise([0, *upsamplings[1:], len(vocoder)])]
+    if any(before[-1].output[0] != after[0].input[0] for before, after in pairwise(sections)):
+        raise Uncuttable("The vocoder is no chain.")
+    stages = [Stage(1, flow_reach, _FLOW_TILE), *(_measure(graph, section, from_text) for section in sections)]
 
     _feed_noise(graph)
-    lift_wide_convolutions(graph, skip=inside - {latent})
-    samples = lift_vocoder(graph, vocoder, latent)
-    models = {
-        "encoder": graph.extract(framewise),
-        "flow": graph.extract([latent], framewise),
-        "vocoder": graph.extract([samples], [latent]),
-    }
-    return Parts(Layout(hop, flow_reach, vocoder_reach), models)
+    lift_wide_convolutions(graph, skip={node.output[0] for node in vocoder})
+    models = [graph.extract(framewise), graph.extract([latent], framewise)]
+    models += [graph.extract([lift_section(graph, section)], [section[0].input[0]]) for section in sections]
+    layout = Layout(tuple(stages))
+    return Parts(layout, dict(zip(layout.parts, models, strict=True)))
 
 
 def _feed_noise(graph: Graph) -> None:
@@ -113,22 +116,23 @@ def _find_prior(graph: Graph, latent: str) -> str:
     raise Uncuttable("No noise is added to a prior.")
 
 
-def _measure_vocoder(graph: Graph, vocoder: Sequence[NodeProto]) -> tuple[int, int]:
-    """Samples a frame, and how many frames to either side a sample depends on."""
-    rates, reaches = {vocoder[0].input[0]: 1}, {vocoder[0].input[0]: Fraction(0)}
-    for node in vocoder:
-        sources = [name for name in node.input if name in rates]
-        if not sources:
+def _measure(graph: Graph, section: Sequence[NodeProto], from_text: set[str]) -> Stage:
+    rates, reaches = {section[0].input[0]: 1}, {section[0].input[0]: Fraction(0)}
+    step_bytes = 1
+    for node in section:
+        sources = [name for name in node.input if name in from_text]
+        if not sources or not rates.keys() >= set(sources):
             raise Uncuttable("The vocoder has a second way in.")
         rate, reach = rates[sources[0]], max(reaches[name] for name in sources)
         if node.op_type in ("Conv", "ConvTranspose"):
             stride, context = _geometry(graph, node)
             rate *= stride
             reach += Fraction(context, rate)
+            step_bytes = max(step_bytes, 4 * rate * graph.constants[node.input[1]].dims[1])
         elif node.op_type not in _POINTWISE:
             raise Uncuttable(f"The vocoder has a {node.op_type} node.")
         rates[node.output[0]], reaches[node.output[0]] = rate, reach
-    return rate, math.ceil(reach)
+    return Stage(rate, math.ceil(reach), max(_TILE_BYTES // step_bytes, math.ceil(reach) * _TILE_IN_REACHES))
 
 
 def _geometry(graph: Graph, node: NodeProto) -> tuple[int, int]:
