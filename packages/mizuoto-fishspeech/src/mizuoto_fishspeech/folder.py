@@ -1,14 +1,10 @@
 """A model folder, read and checked."""
 
-from functools import lru_cache
 from pathlib import Path
 
 import torch
-from torch import Tensor
 
-from mizuoto.core.inference import RequestContext
 from mizuoto.runtime import loading
-from mizuoto.runtime.cpu_linear import tune_linears
 from mizuoto.text.tokenize.bpe import Bpe, load_bpe
 from mizuoto_fishspeech.checkpoint import fill_codec, read_model_state
 from mizuoto_fishspeech.codec import Codec
@@ -42,14 +38,3 @@ def load_language_model(folder: Path, config: ModelConfig, dtype: torch.dtype) -
     model = LanguageModel(config)
     loading.load_into(model, read_model_state(folder, model), source=f"The language model in {folder}", dtype=dtype)
     return model
-
-
-def tune_for_cpu(model: LanguageModel, folder: Path, ctx: RequestContext) -> None:
-    """Give the model this CPU's fastest linear layers, with never more than one layer's weights held twice."""
-
-    @lru_cache(maxsize=1)
-    def mapped_for(layer: tuple[str, ...]) -> dict[str, Tensor]:
-        ctx.check_cancel()
-        return read_model_state(folder, model)
-
-    tune_linears(model, lambda name: mapped_for(tuple(name.split(".")[:3]))[name])

@@ -55,7 +55,7 @@ class FrameGenerator:
         self.cache.slots[..., :length, :] = prefix.slots
         self._cached = prefix.columns
 
-    def frames(self, prompt: Tensor, max_new_tokens: int) -> Iterator[Frame]:
+    def frames(self, prompt: Tensor, max_new_tokens: int, *, raw: bool = False) -> Iterator[Frame]:
         """The frames that answer `prompt`, up to the closing one. A limit of 0 means the end of the context."""
         model, start = self._model, prompt.shape[1]
         room = model.config.max_seq_len - start
@@ -63,7 +63,8 @@ class FrameGenerator:
         recent = torch.full((REPETITION_WINDOW,), -1, device=model.device)
         state = self._read(prompt)
         self._noise.draw(self._random)
-        column = model.sample(state, recent, self._sampler, self._noise)
+        # Upstream lets the first frame be the end of the turn, then plays it as a sound and goes on.
+        column = model.sample(state, recent, self._sampler, self._noise, may_end=raw)
         for index in range(limit):
             seen = column.cpu()
             # As upstream has it, a chunk's first frame neither ends it nor counts as recent.

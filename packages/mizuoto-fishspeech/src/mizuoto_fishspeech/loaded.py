@@ -13,12 +13,12 @@ from mizuoto.nn import dac
 from mizuoto.nn.cache import StaticCache, bucket
 from mizuoto.runtime import loading
 from mizuoto.runtime.handles import ModelHandle
-from mizuoto_fishspeech import folder, references
+from mizuoto_fishspeech import folder, references, tuning
 from mizuoto_fishspeech.config import read_model_config
 from mizuoto_fishspeech.generation import FrameGenerator, Prefix
 from mizuoto_fishspeech.prompt import Conversation
 from mizuoto_fishspeech.sampling import Sampler
-from mizuoto_fishspeech.turns import split_chunks, tag_preface
+from mizuoto_fishspeech.turns import drop_empty_turns, split_chunks, tag_preface
 
 #: Frames in the first streamed piece, which comes early, and in the later ones, which decode more cheaply.
 FIRST_WINDOW, WINDOW = 4, 8
@@ -37,10 +37,12 @@ class LoadedFishSpeech(LoadedEngine):
             self.config = read_model_config(spec.model_dir)
             self.bpe = folder.load_tokenizer(spec.model_dir, self.config)
             self.codec = folder.load_codec(spec.model_dir, self.config)
+            if spec.device == "cpu":
+                tuning.tune_codec(self.codec)
             ctx.check_cancel()
             self.model = folder.load_language_model(spec.model_dir, self.config, dtype)
             if spec.device == "cpu":
-                folder.tune_for_cpu(self.model, spec.model_dir, ctx)
+                tuning.tune_language_model(self.model, spec.model_dir, ctx)
         self.handles = (
             ModelHandle(self.model, name="fishspeech.language_model", load_device=spec.device),
             ModelHandle(self.codec, name="fishspeech.codec", load_device=spec.device),
@@ -87,7 +89,7 @@ class LoadedFishSpeech(LoadedEngine):
                 {"hint": "Use 2 or more, or 0 for no limit."},
                 codes.INVALID_INPUT,
             )
-        text = task.text if task.raw else tag_preface(task.text, speaker=0)
+        text = task.text if task.raw else drop_empty_turns(tag_preface(task.text, speaker=0))
         chunks = split_chunks(text, task.options.get("chunk_length", 300))
         conversation = self._conversation(task, ctx)
         sampler = Sampler.of(
@@ -100,7 +102,7 @@ class LoadedFishSpeech(LoadedEngine):
             if number == 0 and task.voice.references:
                 self._read_voice(conversation.system, generator)
             heard = []
-            for frame in generator.frames(prompt, limit):
+            for frame in generator.frames(prompt, limit, raw=task.raw):
                 done += 1
                 ctx.progress("generating", done)
                 if not frame.closing:

@@ -90,9 +90,11 @@ class LanguageModel(nn.Module):
         state: Tensor = self.slow(x[None], rope, mask=cache.mask(positions), caches=cache.writing(positions), keep=last)
         return state
 
-    def sample(self, state: Tensor, recent: Tensor, sampler: Sampler, noise: Noise) -> Tensor:
+    def sample(self, state: Tensor, recent: Tensor, sampler: Sampler, noise: Noise, may_end: bool = True) -> Tensor:
         """The column that follows `state`. A main token that is among `recent` is drawn again."""
         logits = self.slow_head(state)[0, 0]
+        if not may_end:
+            logits[0] = -torch.inf
         first_draw, second_draw = noise.main[:, self.live_ids]
         token = self.live_ids[sampler.pick(logits, first_draw)]
         redrawn = self.live_ids[sampler.for_redraw().pick(logits, second_draw)]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 SPEAKER_TAG = re.compile(r"<\|speaker:\d+\|>")
+_EMPTY_TURN = re.compile(rf"{SPEAKER_TAG.pattern}\s*(?={SPEAKER_TAG.pattern}|\Z)")
 TURNS_PER_CHUNK = 5
 
 
@@ -18,6 +19,11 @@ def tag_preface(text: str, speaker: int) -> str:
     if first and text[: first.start()].strip():
         return speaker_tag(speaker) + text.lstrip()
     return text
+
+
+def drop_empty_turns(text: str) -> str:
+    """A turn with no words can become a chunk of its own, for which the model would make something up."""
+    return _EMPTY_TURN.sub("", text) or text
 
 
 def split_chunks(text: str, max_bytes: int) -> list[str]:

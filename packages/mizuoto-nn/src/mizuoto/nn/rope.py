@@ -49,5 +49,5 @@ class Rope:
         """Turn (rows, time, heads, head_dim)."""
         own, partner = self._full_width
         pairs = x.unflatten(-1, (2, -1) if self.pairing == "halves" else (-1, 2))
-        swapped = pairs.flip(self._pair_axis).flatten(-2)
-        return (x * own).add_(swapped * partner).to(x.dtype)
+        swapped = pairs.flip(self._pair_axis).flatten(-2).to(torch.promote_types(x.dtype, partner.dtype))
+        return swapped.mul_(partner).add_(x * own).to(x.dtype)

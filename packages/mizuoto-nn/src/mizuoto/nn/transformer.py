@@ -63,7 +63,8 @@ class RMSNorm(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         wide = x.float()
-        return (wide * torch.rsqrt(wide.square().mean(-1, keepdim=True) + self.eps)).to(x.dtype) * self.weight
+        scale = torch.rsqrt(wide.square().mean(-1, keepdim=True) + self.eps)
+        return (wide * scale).to(x.dtype).mul_(self.weight)
 
 
 class Attention(nn.Module):
@@ -97,7 +98,9 @@ class FeedForward(nn.Module):
         self.down_proj = ops.default.Linear(config.ffn_dim, config.dim, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        output: Tensor = self.down_proj(functional.silu(self.gate_proj(x)) * self.up_proj(x))
+        # In place, because on a CPU each fresh temporary of this size is paid for in page faults.
+        gate = functional.silu(self.gate_proj(x), inplace=True)
+        output: Tensor = self.down_proj(gate.mul_(self.up_proj(x)))
         return output
 
 

@@ -43,7 +43,7 @@ def repair_hint(model_id: str) -> Iterator[None]:
             error.detail.setdefault(
                 "hint",
                 f"Run: mizuoto model download {model_id} (or, if it was imported: "
-                f"mizuoto model import DIR --id {model_id}, from a whole copy)",
+                f"mizuoto model import DIR --id {model_id} --replace, from a whole copy)",
             )
         raise
 

@@ -6,7 +6,9 @@ They take torch's own arguments and keep ordinary parameters, so they can be tra
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+
+from mizuoto.runtime import products
 
 __all__ = ["default"]
 
@@ -23,7 +25,8 @@ class default:
     """The set of layers that engines build with: `ops.default.Linear(...)`."""
 
     class Linear(_Unfilled, nn.Linear):
-        pass
+        def forward(self, x: Tensor) -> Tensor:
+            return products.linear(x, self.weight, self.bias)
 
     class Embedding(_Unfilled, nn.Embedding):
         pass

@@ -40,6 +40,11 @@ GENERAL = table(
     hrs=hours, yrs=years, mins=minutes, lbs=pounds, aka=A K A, asap=A S A P, fyi=F Y I, btw=by the way,
     mph=miles per hour"""
 )
+# Words or names without their full stop, and abbreviations with it, in the middle of a sentence.
+CLIPPED = table(
+    """max=maximum, min=minimum, temp=temperature, prev=previous, orig=original, abbr=abbreviation, dist=distance,
+    amt=amount, pkg=package, feat=featuring, Calif=California, Fla=Florida"""
+)
 MONTHS = table(
     """Jan=January, Feb=February, Mar=March, Apr=April, May=May, Jun=June, Jul=July, Aug=August, Sep=September,
     Sept=September, Oct=October, Nov=November, Dec=December"""
@@ -50,7 +55,7 @@ WEEKDAYS = table(
 )
 
 # Their full stop ends a sentence only if a capital follows.
-DOTTED = frozenset(map(str.lower, [*LABELS, *GENERAL, *MONTHS, *WEEKDAYS])) | word_set(
+DOTTED = frozenset(map(str.lower, [*LABELS, *GENERAL, *CLIPPED, *MONTHS, *WEEKDAYS])) | word_set(
     "oz lb ft in yd mi hr yr mo wk sq cu fl gal qt doz al est ed eds feat km kg cm mm ml"
 )
 # With a capital, these begin a sentence and are not part of a name.

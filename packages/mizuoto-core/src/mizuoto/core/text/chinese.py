@@ -55,7 +55,8 @@ def _by_wetext(wetext: Callable[[str], str], clause: str) -> str | None:
     except Exception:  # it fails in many ways on text that its grammar lacks
         return None
     kept_every_character = set(re.findall("[一-鿿]", clause)) <= set(words)
-    return words if words and kept_every_character and not any(map(str.isdecimal, words)) else None
+    left_a_unit = not _UNITS.keys().isdisjoint(re.findall(f"(?<=[{_DIGITS}两十百千万]) ?([A-Za-z]+)", words))
+    return words if words and kept_every_character and not left_a_unit and not any(map(str.isdecimal, words)) else None
 
 
 def _each(digits: str) -> str:

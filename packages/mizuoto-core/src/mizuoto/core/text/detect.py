@@ -12,30 +12,42 @@ UNKNOWN = "und"  # plainly not English, but no telling which: its digits are lef
 _ENGLISH = word_set(
     """the and you that with this are have from they she his it not but what were when your there which their would
     about been could should after before than then them these those only each per our its who how why where will can
-    my or if out up just some more most other into over between until while because costs cost said says see call"""
+    my or if out up just some more most other into over between until while because costs cost said says see call
+    visit go use try get got take make made come came went know think like please thanks today now here new time one
+    two day days year years people him any many much very way back down off too also well good first last next only
+    open read write send add need want email price number page meet left lives work took gave saw look let does did"""
 )
+_ENGLISH_SPELLING = r"[a-z]{2}(?:ed|[^o]ly|ness|[^e]ings)$|ght|^wh|ought|ould|[^aeiou]ow|tch$|[a-z]th$"
 # English, but common in other languages too.
 _SHARED = word_set("a i in is was to of on at for he we me no so an as be by do has had her us am all")
 _COMMON_WORDS = {
     "de": """der das und ist sind nicht ein eine einen ich sie wir mit von für auf den dem des im um zu es er uhr habe
-        haben kostet jahre jahr wurde bis nach bei aus auch noch nur zum zur gibt kapitel seite etwa""",
+        haben kostet jahre jahr wurde bis nach bei aus auch noch nur zum zur gibt kapitel seite etwa sich dass werden
+        wird einem einer sein über oder aber wie waren kann wenn mein ihr schon sehr heute hallo danke bitte""",
     "fr": """le la les et est sont une un des du de je il elle nous vous dans avec sur au aux que qui ne pas à ai y ans
-        coûte heures en mais très été ont chapitre c j l d""",
+        coûte heures en mais très été ont chapitre c j l d pour ce cette qu ils était être par suis avons tout bonjour
+        merci fois depuis""",
     "es": """el la los las y es una un del de en que por para tengo tiene años cuesta hay está están muy pero más su al
-        se fue horas días capítulo tenemos con""",
+        se fue horas días capítulo tenemos con son como este esta sus lo todo cuando hola gracias desde""",
     "it": """il lo la gli le e è sono una un di del della che per non ho ha anni costa ore alle nel più questo abbiamo
-        ci si da capitolo con""",
+        ci si da capitolo con anche dei delle nella alla questa molto ciao grazie""",
     "pt": """o os e é são uma um da dos das de em que para não tenho tem anos custa está há às na foi muito eu você
-        mais horas dias com""",
+        mais horas dias com do no ao pelo pela seu sua isso olá obrigado""",
     "nl": "het een en van ik niet zijn de dat met voor op te er heb heeft jaar uur kost wij ze naar ook hoofdstuk",
     "pl": "w z na się nie jest że są mam lat kosztuje od po przed dla oraz jak roku czy ma",
     "cs": "je se na že jsou jsem mám v z stojí roku ale jako není",
     "sv": "och är att det jag har inte på som ett en år kostar av för vi",
-    "tr": "ve bir bu için ile çok var değil yıl saat ben yaşında",
-    "id": "dan yang ini itu saya tidak dengan untuk ada tahun adalah di dari ke",
+    "tr": "ve bir bu için ile çok var değil yıl saat ben yaşında daha gibi olarak ama kadar sonra",
+    "id": "dan yang ini itu saya tidak dengan untuk ada tahun adalah di dari ke akan kami punya pada juga sudah",
     "vi": "và là của có không tôi một người được năm những này",
-    UNKNOWN: "og jeg det har på ikke er til ja ei oli että olen minulla az egy és nem hogy și este sunt în su kwa",
+    UNKNOWN: """og jeg det har på ikke er til af som en at de ja ei oli että olen minulla az egy és nem hogy și este sunt
+        în cu pe nu din la un o su kwa""",
 }
+# Foreign, but at home in English too: as words, abbreviations or parts of names.
+_BORROWED = word_set(
+    """al ale ben con com da dan das de del den der des di dos du el em en er est et ha ho il im la las lat le les
+    lo los ma mam met na non op os par pas per se son sur um van var von jest ai ore dat do no at"""
+)
 _FOREIGN = {code: word_set(words) for code, words in _COMMON_WORDS.items()}
 _FOREIGN_SPELLING = r"[à-ɏḀ-ỿ]|ij|sz|cz|rz|aa[^r]|ii$|uu[^m]|cht|[^so]ung$|eux$|zion|[a-z]{3}[aiu]$"
 _SCRIPTS = {
@@ -47,16 +59,23 @@ _TELLTALES = {
     "ru": [("ў", "be"), ("әғқңөұүһ", UNKNOWN), ("іїєґ", "uk"), ("јљњћђџѓќ", UNKNOWN), ("ыэё", "ru"), ("ъ", "bg")],
     "ar": [("ٹڈڑںےھ", UNKNOWN), ("پچژگکی", "fa")],
 }
+_ADDRESS = r"(?<!\S)\S*?(?:[@/\\_]|[A-Za-z](?:\.[A-Za-z]|\d))\S*"  # its parts are words of no language
 _LETTER = r"[^\W\d_\0-\u036f\u1d00-\u218f\u2460-\u24ff\uff21-\uff5a]"  # of a script other than Latin
 
 
 def judge(sentence: str, earlier: str) -> tuple[str, list[Span]]:
     """The language of `sentence`, and its stretches in another script. `earlier` settles a sentence with no clues."""
-    return _judge(sentence) or ((_judge(earlier) or ("en", []))[0], [])
+    verdict = _judge(sentence)
+    if verdict and (verdict[0] != UNKNOWN or script_language(sentence)):
+        return verdict
+    around = _judge(f"{earlier} {sentence}") if earlier else None
+    if around and not (verdict and around[0] == "en" and len(sentence.split()) > 4):
+        return around[0], []
+    return verdict or ("en", [])
 
 
 def _judge(text: str) -> tuple[str, list[Span]] | None:
-    words = re.findall(r"[A-Za-zÀ-ÖØ-öø-ɏḀ-ỿ]+", text)
+    words = re.findall(r"[A-Za-zÀ-ÖØ-öø-ɏḀ-ỿ]+", re.sub(_ADDRESS, " ", text))
     letters = "" if text.isascii() else "".join(re.findall(_LETTER, text))
     language = script_language(letters)
     if not language or (language == "el" and len(letters) < 4):  # a Greek letter or two is mathematics
@@ -84,16 +103,15 @@ def script_language(text: str) -> str | None:
 
 
 def _latin_language(words: list[str]) -> str | None:
-    english = sum(1 if word in _ENGLISH else 0.6 * (word in _SHARED) for word in map(str.lower, words))
-    # Capitals inside a sentence are names and acronyms ("Los Angeles", "UN"), and a lone letter may be a unit.
+    # Capitals inside a sentence are names and acronyms ("Los Angeles", "UN").
     plain = [word.lower() for index, word in enumerate(words) if word.islower() or (index == 0 and word.istitle())]
-    scores = {
-        code: sum(0.4 if len(word) == 1 and word.isascii() else 1 for word in plain if word in common)
-        for code, common in _FOREIGN.items()
-    }
+    english = sum(1 if word in _ENGLISH else 0.6 * (word in _SHARED) for word in map(str.lower, words))
+    english += sum(0.6 for word in plain if word.isascii() and re.search(_ENGLISH_SPELLING, word))
+    weights = {word: 0.4 if word in _BORROWED or (len(word) == 1 and word.isascii()) else 1 for word in plain}
+    scores = {code: sum(weights[word] for word in weights.keys() & common) for code, common in _FOREIGN.items()}
     second, first = sorted(scores, key=scores.__getitem__)[-2:]
-    spelling = sum(0.5 if word.isascii() else 0.9 for word in plain if re.search(_FOREIGN_SPELLING, word))
+    spelling = sum(0.4 if word.isascii() else 0.9 for word in weights if re.search(_FOREIGN_SPELLING, word))
     foreign = scores[first] + spelling
     if foreign > english and foreign >= 0.9:
-        return first if scores[first] >= 1.4 and scores[first] > scores[second] else UNKNOWN
+        return first if scores[first] >= 1 and scores[first] > scores[second] + 0.3 else UNKNOWN
     return "en" if english else None

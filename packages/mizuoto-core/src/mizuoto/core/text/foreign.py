@@ -25,6 +25,11 @@ _PERCENT = table(
     """de=Prozent, fr=pour cent, es=por ciento, it=per cento, pt=por cento, nl=procent, pl=procent, sv=procent,
     da=procent, no=prosent, fi=prosenttia, id=persen, vi=phần trăm, ja=パーセント, ko=퍼센트, hi=प्रतिशत"""
 )
+# Of euros, dollars and pounds, in the plural.
+_CURRENCIES = table(
+    """de=Euro Dollar Pfund, fr=euros dollars livres, es=euros dólares libras, it=euro dollari sterline,
+    pt=euros dólares libras, nl=euro dollar pond"""
+)
 _YEAR_CUES = r"(?i:jahre?|seit|bis|von|ab|in|sinds|år|sedan|januar|februar|märz|april|mai|ju[nl]i|august|\w+ber) "
 # These take native numerals, not the Sino-Korean ones of the library, or have irregular readings.
 _KOREAN_COUNTERS = r" ?(?:개(?!월)|명|시|살|마리|번|잔|권|대|장|병|달|사람|가지|월)"
@@ -32,11 +37,14 @@ _NUMBER = (
     r"(?<![\d.,:/A-Za-z_])(?<![A-Za-z\d]-)((?<![^ (])[-−])?"
     r"(\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?(?!\d)|\d+(?:[.,:/-]\d+)*)( ?[%％])?"
 )
+_SUM = r"(?<![\w.,:/-])(?<!\d )(?:([€$£]) ?)?(\d+(?:[.,]\d+| \d{3}\b)*)(?: ?([€$£])(?!\d))?(?![\w-]| (?:[Mm](?:il|io|rd)|[Bb]il))"
 _LONGEST = 15
 
 
 def say_numbers(draft: Draft, language: Language) -> None:
     if engine := _engine(language):
+        if language.code in _CURRENCIES:
+            draft.say(_SUM, lambda match: _sum(match, engine, language), needs="€$£")
         draft.say(_NUMBER, lambda match: _reading(match, engine, language))
 
 
@@ -77,6 +85,18 @@ def _reading(match: Match, engine: RbnfEngine, language: Language) -> str | None
     if percent and code not in _PERCENT:
         return space.join(words) + percent
     return space.join([*words, _PERCENT[code]] if percent else words)
+
+
+def _sum(match: Match, engine: RbnfEngine, language: Language) -> str | None:
+    """A price as shops say it: "vier Euro neunundneunzig"."""
+    symbol, parts = match[1] or match[3], _whole_and_fraction(match[2], language)
+    if not symbol or not parts or len(parts[0]) > _LONGEST or len(parts[1]) not in (0, 2) or int(parts[0]) < 2:
+        return None
+    if symbol == "$" and language.code == "es":
+        return None  # as likely pesos
+    whole, cents = int(parts[0]), int(parts[1] or 0)
+    name = _CURRENCIES[language.code].split()["€$£".index(symbol)]
+    return " ".join([_words(engine, whole), name, *([_words(engine, cents)] if cents else [])])
 
 
 def _needs_grammar(match: Match, code: str) -> bool:

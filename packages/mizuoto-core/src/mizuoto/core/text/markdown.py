@@ -33,6 +33,7 @@ def strip_markdown(text: str, tags: Tags) -> str:
     draft.erase(r"(`+)([^`\0]+)\1|`+", lambda m: m[2] or "", needs="`")
     draft.erase(r"<((?:https?://|[\w.+-]+@)[^\s<>\0]+)>|<!--[^\0]*?-->", lambda m: m[1] or "", needs="<")
     draft.erase(_HTML, lambda m: " " if m[1] else "", needs="<")
+    draft.erase(r"(?<![\w\]])\[([^\[\]\0]+)\]\[\d*\]", lambda m: m[1], needs="[")  # a link by reference
     draft.erase(r"\[\^\w+\]:?", lambda m: "", needs="^")
     draft.erase(r"&(?:[a-z]{2,8}|#\d{2,6});", _entity, needs=";")
     draft.erase(r"(?<!\*)\*\*(?=\w)([^*\0]+)(?<=\S)\*\*(?=[^\W\da-zA-Z])", lambda m: m[1], needs="*")

@@ -2,14 +2,14 @@
 
 import re
 
-from mizuoto.core.text.abbreviations import GENERAL, SUFFIXES, TITLES
+from mizuoto.core.text.abbreviations import GENERAL, MONTHS, SUFFIXES, TITLES, WEEKDAYS
 from mizuoto.core.text.draft import Draft, Match, Spoken, after, before
 from mizuoto.core.text.languages import Language
 from mizuoto.core.text.scripts import has_words, is_unspaced
 from mizuoto.core.text.tags import Tags
 
-_NOT_PLAIN = re.compile(r"[^A-Za-z ,;:!?'\"().-]|\.[^\"')]|[A-Z]{2}|[a-z] [IVX]\b")
-_SHORT_FORMS = frozenset([*map(str.lower, [*TITLES, *SUFFIXES]), *GENERAL])
+_NOT_PLAIN = re.compile(r"[^A-Za-z ,;:!?'\"().-]|\.[^\"')]|[A-Z]{2}|[a-z] [IVX]\b|[a-z][A-Z]\b|Sc\b|[:;]-?[()DP]|[a-z]-[A-Z]")
+_SHORT_FORMS = frozenset(map(str.lower, [*TITLES, *SUFFIXES, *GENERAL, *WEEKDAYS, *MONTHS])) - {"may"}
 _PICTURE = "\u2190-\u21ff\u2300-\u23ff\u25a0-\u27bf\u2900-\u297f\u2b00-\u2bff\u3030\u303d\U0001f000-\U0001faff"
 _EMOJI = rf" ?(?:[{_PICTURE}][\ufe0e\ufe0f\u200d\U000e0020-\U000e007f]* ?)+"
 _EMOTICON = r" ?(?<![^ ])(?:[:;]-?[()DP]|<3(?! ?\w))(?![^ .,!?]) ?"
@@ -23,7 +23,7 @@ class Normaliser:
 
     def normalise(self, sentence: str, implies_stop: bool = False) -> Spoken:
         draft = Draft(sentence, self._tags.spans(sentence))
-        if _NOT_PLAIN.search(draft.open) or not _SHORT_FORMS.isdisjoint(re.findall("[a-z]+", draft.open.lower())):
+        if not _is_plain(draft.open):
             self._rewrite(draft)
         self._earlier = f"{self._earlier} {sentence}"[-_REMEMBERED:]
         spoken = draft.finish()
@@ -53,6 +53,11 @@ class Normaliser:
         draft.erase(_EMOTICON, _without_picture, needs=":;<")
 
 
+def _is_plain(text: str) -> bool:
+    """Whether no rule could apply. Such a sentence, the usual kind, loads none of them."""
+    return not _NOT_PLAIN.search(text) and _SHORT_FORMS.isdisjoint(re.findall("[a-z]+", text.lower()))
+
+
 def _say_numbers(draft: Draft, language: Language) -> None:
     if not any(map(str.isdecimal, draft.open)):
         return
@@ -80,7 +85,8 @@ def _without_picture(match: Match) -> str:
     if is_unspaced(left[-1]):
         return "，"
     in_a_phrase = re.search(r"(?i)\b(?:a|an|the|my|your|our|of|to|and|with|i|we|is)$", left)
-    return " " if in_a_phrase else ", "
+    goes_on = re.match(r"(?:and|or|for|to|with|by|of|in|on|at|from|is|are|was)\b", right)
+    return " " if in_a_phrase or goes_on else ", "
 
 
 def _full_stop(text: str) -> str:

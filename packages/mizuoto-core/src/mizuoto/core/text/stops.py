@@ -9,6 +9,8 @@ from mizuoto.core.text.abbreviations import DOTTED, STARTERS, SUFFIXES, TITLES, 
 ORDINAL_DOT = word_set("de da nb nn no fi cs sk sl hr bs sr pl hu et lv tr is")
 _GERMAN_ARTICLES = word_set("am im vom zum zur beim der die das den dem des seinem ihrem seinen ihren")
 _ALWAYS_CONTINUED = word_set("e.g i.e vs cf viz approx incl excl esp v")
+_BEFORE_A_REFUSAL = word_set("say says said saying answered replied voted")
+_AFTER_A_TIME = r"(?:\w+day|[A-Z]{2,4}|\w+ern|Central|Pacific|Mountain)\.?"
 
 
 def stop_ends_sentence(before: str, marks: str, next_word: Callable[[], str], language: str | None) -> bool:
@@ -25,6 +27,10 @@ def stop_ends_sentence(before: str, marks: str, next_word: Callable[[], str], la
         return _ends_after_number(word, earlier, next_word, language)
     if marks != ".":
         return not next_word()[:1].islower()
+    if word == "no" and earlier and earlier[-1] in _BEFORE_A_REFUSAL:
+        return True
+    if word in ("DR", "MR", "MRS", "PROF", "ST"):
+        word = word.title()
     if word.lower() in _ALWAYS_CONTINUED and word != "V":
         return False
     if word in TITLES and word not in SUFFIXES:
@@ -33,7 +39,9 @@ def stop_ends_sentence(before: str, marks: str, next_word: Callable[[], str], la
         follows_name = bool(earlier) and re.match(r"[A-Z\d]", earlier[-1]) and earlier[-1] not in STARTERS
         return next_word() in STARTERS and (bool(follows_name) or word not in TITLES)
     if re.fullmatch(r"(?i)[\d:.]*[ap]\.m", word):
-        return _is_capital(following := next_word()) and not re.fullmatch(r"\w+day\.?|[A-Z]{2,4}\.?|\w+ern", following)
+        if re.fullmatch(r"(?:At|By|Around|After|Before) [\d:.]+ ?\w\.\w", before):
+            return False  # the sentence has only begun
+        return _is_capital(following := next_word()) and not re.fullmatch(_AFTER_A_TIME, following)
     if word.isascii() and re.fullmatch(r"(?:[A-Za-z]{1,2}\.)+[A-Za-z]|[A-Z]", word):
         if word == "I" and earlier:
             return _is_capital(following := next_word()) and not re.fullmatch(r"[A-Z]\.", following)

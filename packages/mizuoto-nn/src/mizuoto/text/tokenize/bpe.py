@@ -22,7 +22,9 @@ class Bpe:
     @property
     def added_tokens(self) -> dict[str, int]:
         """The strings that become one id wherever they stand in a text."""
-        return {token.content: index for index, token in self._tokenizer.get_added_tokens_decoder().items()}
+        tokenizer = self._tokenizer
+        added = tokenizer.added_tokens if hasattr(tokenizer, "added_tokens") else tokenizer.get_added_tokens_decoder()
+        return {token.content: index for index, token in added.items()}
 
     def encode(self, text: str) -> list[int]:
         """The text's ids, with nothing put before or after them."""

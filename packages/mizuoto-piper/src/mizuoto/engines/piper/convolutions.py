@@ -1,31 +1,17 @@
-"""1-D convolutions as 2-D ones of height 1, for which onnxruntime has much faster, channel-blocked kernels."""
+"""1-D convolutions as 2-D ones of height 1, for which onnxruntime has much faster, channel-blocked kernels.
+
+They are for the vocoder only. They round differently, and before the vocoder that grows to 7e-4 in the samples.
+"""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from onnx import NodeProto
 
 from mizuoto.engines.piper.graph import Graph, attributes
-
-
-def lift_wide_convolutions(graph: Graph, skip: Collection[str]) -> None:
-    """Lift, one by one, the convolutions that gain more than changing the layout around them costs."""
-    nodes, graph.nodes = graph.nodes, []
-    for node in nodes:
-        weight = graph.constants.get(node.input[1]) if node.op_type == "Conv" and node.output[0] not in skip else None
-        if (
-            weight is not None
-            and len(weight.dims) == 3
-            and weight.dims[2] > 1
-            and attributes(node).get("group", 1) == 1
-        ):
-            planar = _convolve(graph, node, _add_height(graph, node.input[0], weight.dims[1]))
-            graph.add("Reshape", planar, graph.integers(1, weight.dims[0], -1), output=node.output[0])
-        else:
-            graph.nodes.append(node)
 
 
 def lift_section(graph: Graph, section: Sequence[NodeProto]) -> str:

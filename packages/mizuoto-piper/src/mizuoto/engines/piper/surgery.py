@@ -14,7 +14,7 @@ from itertools import pairwise
 import numpy as np
 from onnx import NodeProto, TensorProto
 
-from mizuoto.engines.piper.convolutions import lift_section, lift_wide_convolutions
+from mizuoto.engines.piper.convolutions import lift_section
 from mizuoto.engines.piper.graph import Graph, attributes
 from mizuoto.engines.piper.layout import NOISE, Layout, Stage
 
@@ -60,7 +60,6 @@ def cut(graph: Graph) -> Parts:
     stages = [Stage(1, flow_reach, _FLOW_TILE), *(_measure(graph, section, from_text) for section in sections)]
 
     _feed_noise(graph)
-    lift_wide_convolutions(graph, skip={node.output[0] for node in vocoder})
     models = [graph.extract(framewise), graph.extract([latent], framewise)]
     models += [graph.extract([lift_section(graph, section)], [section[0].input[0]]) for section in sections]
     layout = Layout(tuple(stages))

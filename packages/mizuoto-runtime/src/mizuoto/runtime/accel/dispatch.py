@@ -68,12 +68,26 @@ def _packed(call: Call) -> Tensor | None:
     return torch.cat([output.transpose(1, 2) for output in outputs], dim=1).transpose(1, 2)
 
 
+def _one_grouped_query(call: Call) -> Tensor | None:
+    """A group's heads as the queries of one head. The CPU's kernel then reads each key once, and not once a head."""
+    rows, heads, queries, width = call.q.shape
+    mask_has_heads = call.mask is not None and call.mask.ndim > 2 and call.mask.shape[-3] > 1
+    if queries != 1 or heads == call.k.shape[1] or not call.q.is_cpu or call.causal or mask_has_heads:
+        return None
+
+    def folded(q: Tensor, k: Tensor, v: Tensor, /, *, mask: Tensor | None, causal: bool, scale: float | None) -> Tensor:
+        groups = q.reshape(rows, k.shape[1], -1, width)
+        return sdpa(groups, k, v, mask=mask, causal=causal, scale=scale).reshape(rows, heads, 1, -1)
+
+    return call.run(folded)
+
+
 def _dense(call: Call) -> Tensor | None:
     return call.run(sdpa)
 
 
 #: Tried in order. One that cannot take a call returns None.
-BACKENDS: tuple[Callable[[Call], Tensor | None], ...] = (_packed, _dense)
+BACKENDS: tuple[Callable[[Call], Tensor | None], ...] = (_packed, _one_grouped_query, _dense)
 
 
 def attention(

@@ -2,7 +2,7 @@
 
 from mizuoto.core.text.abbreviations import MONTHS, word_set
 from mizuoto.core.text.draft import Draft, Match, followed, preceded, word_after, word_before
-from mizuoto.core.text.english.numerals import DASH, START, cardinal, in_pairs, is_plural, ordinal, two_digits
+from mizuoto.core.text.english.numerals import DASH, START, cardinal, fraction_parts, in_pairs, is_plural, ordinal, two_digits
 
 _NAMES = list(dict.fromkeys(MONTHS.values()))
 _SPELLINGS = "|".join([*_NAMES, *MONTHS])
@@ -10,6 +10,7 @@ _DAY = r"(?:3[01]|[12]\d|0?[1-9])"
 _TH = r"(?i:st|nd|rd|th)?"
 _END = r"(?![\w%°]|[.,:/]\d)"
 _DATE_CUES = word_set("on due dated until till since monday tuesday wednesday thursday friday saturday sunday")
+_WEAK_DATE_CUES = word_set("by before after from through ends starts begins expires opens closes deadline date")
 _MERIDIEM = r" ?([AaPp])(?:\. ?[Mm]\b\.?|[Mm]\b)"
 _CLOCK = r"(2[0-4]|[01]?\d)(?:[:.]([0-5]\d))?(?::([0-5]\d))?"
 _RATIO_CUES = r"(?i:\b(?:ratio|odds|scale|aspect|score|won|lost|mix|diluted?)\b(?: \w+){0,2} )"
@@ -72,7 +73,10 @@ def _short_date(match: Match, day_first: bool) -> str | None:
     if len(second) == 4:
         return f"{_NAMES[int(first) - 1]} {_year(second)}" if len(first) == 2 and 1 <= int(first) <= 12 else None
     following = word_after(match)
-    if word_before(match).rstrip(",") not in _DATE_CUES or following == "of" or is_plural(following):
+    cue = word_before(match).rstrip(",")
+    is_padded = len(match[0]) == 5 and "0" in (first[0], second[0])
+    is_cued = cue in _DATE_CUES or (cue in _WEAK_DATE_CUES and not fraction_parts(match[0]))
+    if not (is_cued or is_padded) or following == "of" or is_plural(following):
         return None
     if match[0] in ("9/11", "24/7") or (match[0] == "1/2" and following not in ("", "at", "and")):
         return None
@@ -122,7 +126,9 @@ def say_times(draft: Draft) -> None:
     colon = r"(2[0-4]|[01]?\d):([0-5]\d)"
     draft.say(rf"{START}(?<!:){colon}{DASH}{colon}(?![\d:])", _plain_range, needs=":")
     draft.say(rf"{START}(?<!:)(\d\d?):([0-5]\d):([0-5]\d)(?![\d:]|\.\d)", _with_seconds, needs=":")
-    draft.say(rf"{START}(?<!:){colon}(?!\d|:\d)(?:h\b)?", _plain_time, needs=":")
+    draft.say(rf"{START}(?<!:){colon}(?!\d|[:.]\d)(?:h\b)?", _plain_time, needs=":")
+    by_day = r"(1[0-2]|[1-9])\.([0-5]\d)(?= (?:in the (?:morning|afternoon|evening)|at night|tonight|o['’]clock))"
+    draft.say(rf"{START}(?<![$£€]){by_day}", lambda match: _time(match[1], match[2]), needs=".")
 
 
 def _time(hour: str, minute: str | None, second: str | None = None, meridiem: str | None = None) -> str:

@@ -7,7 +7,8 @@ from mizuoto.core.text.draft import Draft, Match, before, word_before
 
 _SAID = word_set(
     """NASA NATO UNESCO UNICEF OPEC FIFA UEFA NASDAQ COVID AIDS SARS LASER RADAR ASCII JPEG GIF PIN RAM ROM SIM LAN
-    WIFI CAPTCHA IKEA LEGO FEMA OSHA DARPA CERN NAFTA ASEAN NASCAR POTUS SWAT STEM YAML JSON CUDA UNIX DOS BIOS NOAA"""
+    WIFI CAPTCHA IKEA LEGO FEMA OSHA DARPA CERN NAFTA ASEAN NASCAR POTUS SWAT STEM YAML JSON CUDA UNIX DOS BIOS NOAA
+    NVIDIA"""
 )
 # Spelt, although they could be pronounced.
 _SPELT = word_set(
@@ -25,14 +26,18 @@ _SHORT_WORDS = word_set(
     LID LIE LOG LOT LOW MAD MAN MAP MAX MAY MEN MET MIX MOM MUM NET NEW NOR NOT NOW NUT ODD OFF OIL OLD ONE OUR OUT OWE
     OWN PAY PEN PER PET PIE PIG POP PRO PUT RAN RAW RED RID ROW RUN SAD SAW SAY SEA SEE SET SEX SHE SHY SIR SIT SIX SKY
     SON SUN TAG TAP TAX TEA TEN THE TIE TIP TOO TOP TOY TRY TWO UGH USE VAN VIA WAR WAS WAY WET WHY WIN WON WOW YAY YES
-    YET YOU ZIP ZOO"""
+    YET YOU ZIP ZOO APP ASS BOB BRO BUD BUM CAB COP DAM DEN DIP DOT DYE EGO FLU FOG FRY FUR GAY GEM GUM GUT GYM HAM HAY
+    HID HIP HMM HOP HUB HUT INK INN JAM JAR JAW JET JIM JOE KIT LAB LAP LIP LIT MAT MID MOB MUD MUG NAH NAP NOD NON OAK
+    OOH OWL PAD PAL PAN PIT POT PUB RAT RAY ROB ROD RUB RUG SAM SIN SKI SPA SPY SUM TAB THY TIN TOE TOM TON TUB WAX WEB
+    YEP YUP"""
 )
-_ONSET = r"(?:[BCFGPS]L|[BCDFGPTW]R|[CGPRSTW]H|S[CKMNPQTW]|[DT]W|[GK]N|PS|S[CPT]R|SPL|[CPST]HR|SCH|CHL|[^AEIOU])?"
+_ONSET = r"(?:[BCFGPS]L|[BCDFGPTW]R|[CGPRSTW]H|S[CKMNPQTW]|[DT]W|[GK]N|PS|KH|LL|S[CPT]R|SP[LH]|[CPST]HR|SCH|CHL|[^AEIOU])?"
 _CODA = (
-    r"(?:[LMNRW]?(?:[^AEIOUJQ]|[CGPST]H|CK|[CFPSX]T|S[KPMC]|TCH|GHT|G[NM]|BT|[DFGPX]TH|THM|FF|SS|ZZ|TT|TZ|DD|GG))?S?"
+    r"(?:(?:[LMNRW]|R[LMN])?"
+    r"(?:[^AEIOUJQ]|[CGPST]H|CK|[CFPSX]T|S[KPMC]|TCH|[CG]HT|G[NM]|BT|[DFGPX]TH|GHTH|THM|[DG]ST|[DS]NT|HN|([BDFGPSTZ])\1|TZ))?S?"
 )
 _PRONOUNCEABLE = rf"{_ONSET}[AEIOUY](?:[A-Z]*[AEIOUY])?{_CODA}"
-_WORD = r"(?<![^\W_])([A-ZÀ-ÖØ-Þ]{2,}|I(?=['’][A-Z]))(?:(s)|(['’](?:S|T|D|M|RE|VE|LL)))?(?![^\W_])"
+_WORD = r"(?<![^\W_])([A-ZÀ-ÖØ-Þ]{2,}|I(?=['’][A-Z])|(?<=[A-Z]{2} )A(?= [A-Z\0]{2}))(?:(s)|(['’](?:S|T|D|M|RE|VE|LL)))?(?![^\W_])"
 
 
 def say_capitals(draft: Draft) -> None:
@@ -61,7 +66,7 @@ def _is_shouted(match: Match) -> bool:
     right = re.match(r"[^a-z]*(?![a-z])", match.string[match.end() : match.end() + 48])
     others = re.findall(r"\b[A-Z]{2,}\b", f"{left[0] if left else ''} {right[0] if right else ''}")
     if not others:
-        return not any(map(str.islower, match.string)) and match[1] in _EITHER - {"US"}
+        return not any(map(str.islower, match.string)) and match[0] in _EITHER - {"US"}
     ordinary = [word for word in others if _is_word(word) and word not in _SAID]
     return any(word not in _EITHER for word in ordinary) or (bool(ordinary) and match.string.isupper())
 
@@ -71,15 +76,17 @@ def _capitals(match: Match) -> str | None:
     contraction = contraction.replace("’", "'").lower()
     if word == "OK":
         return None
+    if word == "A":  # left as a capital, it would be read as the letter
+        return "a" if _is_shouted(match) else None
     if word in _SAID:
         return word.title() + plural + contraction
     if word == "I" or contraction not in ("", "'s") or (contraction and word in ("IT", "WHO")):
         is_word = True
     elif word in _EITHER:
-        is_word = not plural and _is_shouted(match) and not (word == "US" and word_before(match) == "the")
+        is_word = not plural and _is_shouted(match) and not (word == "US" and word_before(match) in ("the", "a"))
         is_word |= word in ("ME", "OH", "HI", "OR", "IN") and not before(match).endswith((", ", "the "))
     else:
-        could_be_word = word not in _SPELT and len(word) == 3 and re.fullmatch("[^AEIOU][AEIOU][^AEIOU]", word)
+        could_be_word = word not in _SPELT and re.fullmatch("[^AEIOU][AEIOU][^AEIOU]|(?=.*[AEIOU]).{5,}", word)
         is_word = _is_word(word) or bool(could_be_word and not plural and _is_shouted(match))
     if not is_word:
         return " ".join(word) + ("'s" if plural else contraction)

@@ -65,6 +65,8 @@ def _version(match: Match) -> str:
 
 def _dotted(match: Match) -> str:
     parts = match[0].split(".")
+    if re.fullmatch(r"[1-9]\d{0,2}(?:\.\d{3})+", match[0]) and (len(parts) == 3 or "000" in parts):
+        return number("".join(parts))  # thousands, grouped the continental way
     is_address = len(parts) == 4 and all(part.isdecimal() and len(part) < 4 and int(part) < 256 for part in parts)
     if is_address and not preceded(match, "(?i:version|section) "):
         return " dot ".join(digits(part) if len(part) > 2 else number(part) for part in parts)
@@ -88,6 +90,8 @@ def _identifier(match: Match) -> str | None:
         return _groups(written, "oh")
     if preceded(match, _PLACE_CUES):
         return in_pairs(written)
+    if len(written) > 4 and preceded(match, r"(?:^| )\0"):  # after "#"
+        return digits(written)
     if preceded(match, _CODE_CUES):
         return None if preceded(match, "ending (?:in )?") and 1900 < int(written[:5]) < 2100 else digits(written)
     if len(written) == 5 and preceded(match, r"[a-z], [A-Z]{2} "):

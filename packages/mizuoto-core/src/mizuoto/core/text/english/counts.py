@@ -23,6 +23,8 @@ _SET_PHRASES = table(
     "50-50=fifty fifty, 20/20=twenty twenty, 401(k)=four oh one K, 401k=four oh one K, 7-Eleven=Seven Eleven"
 )
 _SCALES = table("k=thousand, K=thousand, m=million, M=million, B=billion, bn=billion")
+_AFTER_HALF = word_set("a an the of off price full empty past way done as my your his her our their")
+_TOTALS = r"(?i:\b(?:total|sum|number|answer|result|score|count|population|price|balance|limit)(?: is| was|:) )"
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 
 
@@ -31,6 +33,7 @@ def say_counts(draft: Draft) -> None:
     draft.say(rf"(?<![\w./-])(?:{phrases})(?![\w/]|[.,-]\d)", lambda match: _SET_PHRASES[match[0]], needs="/-k")
     draft.say(rf"{START}({NUMBER})[eE]([-+]?)(\d{{1,3}})\b", _scientific, needs="eE")
     draft.say(rf"(?<=[\w)])(?:\^(-?)(\d+)|(⁻?)([{_RAISED}]+))", _power, needs="^" + _RAISED)
+    draft.say(rf"(?:(?<=\b[1-3]/[2-48])|(?<=[{numerals.VULGAR}]))[-–](?=\d)", lambda m: " to ", needs="/" + numerals.VULGAR)
     draft.say(rf"{START}(?<!/){FRACTION}(?:(?:st|nd|rd|th)s?\b)?", _fraction, needs="/⁄" + numerals.VULGAR)
     draft.say(rf"{START}(?<!/)({NUMBER})/({NUMBER})(?![\d/])", _slashed, needs="/")
     draft.say(rf"{START}{NUMBER}(?::{NUMBER})+", _ratio, needs=":")
@@ -42,7 +45,7 @@ def say_counts(draft: Draft) -> None:
     draft.say(rf"{START}({NUMBER})[x×](?!\w)", lambda match: f"{number(match[1])} times", needs="x×")
     draft.say(rf"{START}(?<!-)({NUMBER})({DASH})({NUMBER})(?![\w]|-\d)", _range, needs="-–—~")
     draft.say(
-        r"(?<![A-Za-z\d])(?=[A-Za-z]+-?\d|[\d.]*\d[A-Za-z])(?:[A-Za-z]+-(?=\d))?(?:[A-Za-z\d]|(?<=\d)\.(?=\d))+", _mixed
+        r"(?<![A-Za-z\d])(?=[A-Za-z]+-?\d|[\d.]*\d[A-Za-z])(?:(?<![\d\0]-)[A-Za-z]+-(?=\d))?(?:[A-Za-z\d]|(?<=\d)\.(?=\d))+", _mixed
     )
     draft.say(rf"({SIGN})?({NUMBER})", _plain)
     draft.say(r"[₀-₉]+", lambda match: number(unicodedata.normalize("NFKC", match[0])), needs="₀₁₂₃₄₅₆₇₈₉")
@@ -71,7 +74,7 @@ def _fraction(match: Match) -> str | None:
     if not parts or ("/" in match[0] and _is_rating(match)):
         return None
     words = numerals.fraction(*parts)
-    if words == "one half" and word_after(match) in ("a", "an", "the", "of"):
+    if words == "one half" and word_after(match) in _AFTER_HALF:
         return "half"
     return words.removeprefix("one ") if word_before(match) in ("a", "an") and not parts[0] else words
 
@@ -91,7 +94,10 @@ def _ratio(match: Match) -> str:
     parts = list(map(number, match[0].split(":")))
     if preceded(match, r"\w [A-Z][a-z]+ |^(?!Mix|Use)[A-Z][a-z]+ ") and not followed(match, " ratio"):
         return " ".join(parts)  # chapter and verse
-    if re.fullmatch(r"\d\d:[0-5]\d(?:\.\d+)?", match[0]) and preceded(match, r"\b(?:in|of|at) "):
+    if re.fullmatch(r"\d+:[0-5]\d\.\d+", match[0]):
+        minutes, seconds = match[0].split(":")  # a race's time
+        return f"{number(minutes)} {'oh ' * (seconds[0] == '0')}{number(seconds.removeprefix('0'))}"
+    if re.fullmatch(r"\d\d:[0-5]\d", match[0]) and preceded(match, r"\b(?:in|of|at) "):
         return " ".join(parts)  # minutes and seconds
     return (" by " if match[0] in ("16:9", "4:3", "21:9", "9:16", "16:10") else " to ").join(parts)
 
@@ -135,6 +141,8 @@ def _is_year(match: Match, written: str) -> bool:
         return not (counts_things and value % 100 == 0)
     if cue in _COUNT_CUES:
         return not counts_things and cue in ("about", "over") and 1900 < value < 2100
+    if preceded(match, _TOTALS):
+        return False
     if counts_things:
         return cue in ("the", "his", "her", "their", "its") and 1900 < value < 2100
     return value > 1700 or cue in _WEAK_YEAR_CUES or preceded(match, r"^|\(|\0 ?|, |[A-Z]\w+ ")

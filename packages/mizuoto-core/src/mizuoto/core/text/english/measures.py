@@ -3,7 +3,7 @@
 import re
 
 from mizuoto.core.text.abbreviations import table, word_set
-from mizuoto.core.text.draft import Draft, Match, followed, preceded, word_after, word_before
+from mizuoto.core.text.draft import Draft, Match, after, before, followed, preceded, word_after, word_before
 from mizuoto.core.text.english import numerals
 from mizuoto.core.text.english.numerals import DASH, FRACTION, NUMBER, SIGN, SIGN_WORDS, START, number
 
@@ -30,7 +30,8 @@ _UNITS = table(
     Wh=watt hour, kWh=kilowatt hour, MWh=megawatt hour, GWh=gigawatt hour, TWh=terawatt hour, V=volt, mV=millivolt,
     kV=kilovolt, mA=milliamp, mAh=milliamp hour, Ω=ohm, kΩ=kilohm, kJ=kilojoule, kcal=kilocalorie, cal=calorie,
     Nm=newton meter, Pa=pascal, hPa=hectopascal, kPa=kilopascal, MPa=megapascal, dB=decibel, hp=horsepower/horsepower,
-    mmHg=millimeter* of mercury, mmol=millimole, mol=mole, px=pixel, MP=megapixel, pts=point, pcs=piece"""
+    mmHg=millimeter* of mercury, mmol=millimole, mol=mole, px=pixel, MP=megapixel, pts=point, pcs=piece,
+    kts=knot, A=amp, C=degree* Celsius, F=degree* Fahrenheit"""
 )
 _PERIODS = word_set("second minute hour day night week month year person head user unit share item gallon pound mile")
 _KITCHEN = "cup|teaspoon|tablespoon|pound|ounce|inch|mile|hour|gallon|pint|quart|lit(?:er|re)|acre|stick|tank"
@@ -38,8 +39,15 @@ _POWERS = {"": "", "²": "square ", "2": "square ", "³": "cubic ", "3": "cubic 
 _UNIT = "|".join(sorted(map(re.escape, _UNITS), key=len, reverse=True)).replace("°", "[°º] ?").replace("µ", "[µμ]")
 _NOT_NOUNS = word_set(
     """a an the and or but of in on at to for from by with per each is was are were has had have will would can could
-    that which who when if so than as off more less away ago long wide high tall deep thick old later apart every"""
+    that which who when if so than as off more less away ago long wide high tall deep thick old later apart every
+    i he she it we they you this these those there here then now not no yesterday today tomorrow back up down out over
+    into after before because while until since but plus minus extra did does do may might must should went came got
+    lost spent paid left won made gave took fell rose grew meant seems goes comes covers includes buys gets makes just
+    only also still never always already again instead too alone across around through between under above below"""
 )
+_DETERMINERS = word_set("the this my your his our their its every each")
+_HEAT_CUES = r"(?i)\b(?:bake|roast|oven|(?:pre)?heat|temp|fever|outside|degrees|sunny|cold|hot|warm|boil|freez|highs?\b|lows?\b)"
+_RACED = word_set("finals heats hurdles sprints races relays intervals lengths cables waves walls cliffs")
 
 PER = r"/(?:[A-Za-z]+)[²³]?"
 
@@ -48,7 +56,7 @@ def say_measures(draft: Draft) -> None:
     draft.say(rf"{START}(\d)(?:['’′] ?(\d\d?)(?:[\"”″]|'')?| ?ft\.? ?(\d\d?) ?in\b)(?![\d\w])", _height, "'’′f")
     draft.say(r"(\d{1,3})° ?(\d\d?)['′](?: ?([\d.]+)[\"″])?(?: ?([NSEW])\b)?", _bearing, needs="°")
     draft.say(rf"{START}(\d+)h ?(\d\d?)(?:m|min)\b(?: ?(\d\d?)s\b)?", _duration, needs="h")
-    draft.say(rf"{START}({NUMBER})([\"″′])", _inches, needs='"″′')
+    draft.say(rf"{START}({FRACTION}|{NUMBER})([\"″′])", _inches, needs='"″′')
     draft.say(r"(?<=\d)(?:[x×]| [x×] )(?=\d)", _by, needs="x×")
     if re.search(r"[\d½-¾¼⅓-⅞][ -]?[^\s\d.,!?]", draft.open):
         amount = f"(?:{FRACTION}|{NUMBER})"
@@ -64,7 +72,10 @@ def say_measures(draft: Draft) -> None:
 def is_attributive(match: Match) -> bool:
     """Whether a quantity describes the noun after it, as in "a 5 km run", and so takes the singular."""
     noun = word_after(match)
-    return word_before(match) in ("a", "an") and bool(noun) and noun not in _NOT_NOUNS
+    if not noun or noun.lower() in _NOT_NOUNS:
+        return False
+    is_verb = noun.endswith(("ed", "ly")) and noun not in ("speed", "bed", "daily", "monthly", "weekly", "yearly")
+    return word_before(match) in ("a", "an") or (word_before(match) in _DETERMINERS and not is_verb)
 
 
 def per_words(written: str) -> str:
@@ -111,19 +122,31 @@ def _kitchen_fraction(match: Match) -> str | None:
     return _part_of(match, match[1], match[2])
 
 
+def _around(match: Match) -> str:
+    return f"{before(match)} {after(match)}"
+
+
 def _is_unit(match: Match, symbol: str) -> bool:
     """Many symbols are also words, letters or endings."""
     written, gap = match["high"], match["gap"]
     if symbol == "in":
         measured = followed(match, r" (?:long|wide|tall|high|deep|thick|of|by|x)\b")
         return not gap or measured or (bool(match["dot"]) and gap == " ")
+    if symbol in ("C", "F"):  # else a seat, a flat or a model
+        is_measured = bool(match["sign"]) or ("." in written and not gap) or "°" in _around(match)
+        return not followed(match, r"\.? [A-Z]|-") and (is_measured or bool(re.search(_HEAT_CUES, _around(match))))
+    if symbol == "A":
+        return not gap and bool(re.search(r"(?i)\b(?:current|fuse|draws?|charger|breaker|circuit)|\dV", _around(match)))
     if symbol == "s" and not match["per"]:
+        if preceded(match, "[A-Z]-"):
+            return False  # several B-52s
         is_decade = re.fullmatch(r"\d*0|\d{3,4}", written) and not gap
-        return not is_decade or preceded(match, r"\b(?:for|after|every|took|takes|wait|within|timeout(?: of| is)?) ")
+        return not is_decade or preceded(match, r"(?i:\b(?:for|after|every|took|takes|wait|within|timeout(?: of| is)?) )")
     if symbol in ("W", "V", "L") and gap:
         return not followed(match, r"\.? [A-Z\d]")
     if symbol == "m" and not gap and not match["per"]:
-        return not followed(match, r" (?:people|users|views|copies|viewers|followers|downloads|dollars|pounds|euros)")
+        following = word_after(match)
+        return not numerals.is_plural(following) or following in _RACED or following.endswith("wards")
     return not (symbol == "g" and written in ("3", "4", "5") and followed(match, " (?:network|phone|signal)"))
 
 
@@ -171,7 +194,10 @@ def _inches(match: Match) -> str | None:
     if match[2] == '"' and word_after(match) in ("he", "she", "said", "they"):
         return None
     symbol = "ft" if match[2] == "′" else "in"
-    return f"{number(match[1])} {_unit_name(symbol, several=match[1] != '1' and not is_attributive(match))}"
+    if part := _part_of(match, match[1], _unit_name(symbol, several=False)):
+        return part
+    amount = _amount(match[1])
+    return amount and f"{amount} {_unit_name(symbol, several=match[1] != '1' and not is_attributive(match))}"
 
 
 def _by(match: Match) -> str | None:

@@ -3,9 +3,9 @@
 import re
 
 from mizuoto.core.text.abbreviations import table
-from mizuoto.core.text.draft import Draft, Match, preceded, word_before
+from mizuoto.core.text.draft import Draft, Match, followed, preceded, word_before
 from mizuoto.core.text.english.measures import PER, is_attributive, per_words
-from mizuoto.core.text.english.numerals import DASH, NUMBER, SIGN, SIGN_WORDS, START, cardinal, number
+from mizuoto.core.text.english.numerals import DASH, INTEGER, NUMBER, SIGN, SIGN_WORDS, START, cardinal, number
 
 # One / several / one hundredth / several hundredths.
 _CURRENCIES = table(
@@ -39,15 +39,24 @@ def say_money(draft: Draft) -> None:
             _sum,
         )
         draft.say(rf"(?P<sign>{SIGN})?{START}(?:{low}{DASH})?{high} ?(?P<name>{_NAME})(?!\w)(?P<per>{PER})?", _sum)
-    draft.say(rf"{START}({NUMBER}) ?¢", lambda m: f"{number(m[1])} cent{'s' * (m[1] != '1')}", needs="¢")
+    draft.say(rf"{START}({NUMBER}) ?¢", _cents, needs="¢")
+    draft.say(rf"{START}({INTEGER}\.\d\d) (dollar|euro)s\b", _named_sum, needs=".")
     draft.say(rf"{START}(\d\d?)p\b", lambda m: f"{number(m[1])} {'penny' if m[1] == '1' else 'pence'}", needs="p")
+
+
+def _cents(match: Match) -> str:
+    return f"{number(match[1])} cent{'s' * (match[1] != '1' and not is_attributive(match))}"
+
+
+def _named_sum(match: Match) -> str:
+    return _exact(match[1], match[2], f"{match[2]}s", ["cent", "cents"])
 
 
 def _sum(match: Match) -> str:
     parts = match.groupdict("")
     name = parts.get("code") or parts["name"]
     one, several, *hundredths = _CURRENCIES[_CODES.get(name, name)].split("/")
-    if is_attributive(match) and not parts["per"]:
+    if (is_attributive(match) or followed(match, r" (?:bills?|notes?|coins?)\b")) and not parts["per"]:
         several = one
     low, high, scale = _with_point(parts["low"]), _with_point(parts["high"]), _scale(parts["scale"])
     link = "and" if word_before(match) == "between" else "to"

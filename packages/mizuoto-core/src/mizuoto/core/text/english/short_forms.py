@@ -3,6 +3,7 @@
 import re
 
 from mizuoto.core.text.abbreviations import (
+    CLIPPED,
     GENERAL,
     LABELS,
     MONTHS,
@@ -18,6 +19,8 @@ from mizuoto.core.text.english.numerals import cardinal, ordinal
 
 _DOTTED = table("e.g=for example, i.e=that is, ph.d=P H D, n.b=note, a.k.a=A K A, o.k=okay")
 _SLASHED = table("w/o=without, w/=with, c/o=care of, b/c=because, n/a=N A, and/or=and or, km/h=kilometers per hour")
+_DEGREES = table("PhD=P H D, MSc=M S C, BSc=B S C")
+_BARE_LABELS = word_set("vol vols ch pp pg ext apt ste rm rte hwy ep")  # need no full stop
 _BARE_TITLES = word_set("Mr Mrs Ms Mx Dr Prof St Mt Ft Capt Lt Sgt Cpl Cmdr Mme Mlle Messrs")  # need no full stop
 _COMPASS = table("N=North, S=South, E=East, W=West")
 _RULERS = word_set(
@@ -25,7 +28,10 @@ _RULERS = word_set(
     Nicholas Peter Ivan Catherine Frederick Friedrich Wilhelm Ferdinand Francis Leopold Otto Paul John Pius Leo Benedict
     Gregory Clement Innocent Urban Boniface Sixtus Julius Constantine Justinian Ramses Ramesses Thutmose Amenhotep
     Ptolemy Cleopatra Darius Xerxes Mehmed Suleiman Selim Gustav Gustaf Christian Harald Olaf Haakon Margrethe Carlos
-    Alfonso Isabella Emmanuel Albert Robert David Joseph Rama Abdullah Hassan Mohammed Vlad Ludwig Harold"""
+    Alfonso Isabella Emmanuel Albert Robert David Joseph Rama Abdullah Hassan Mohammed Vlad Ludwig Harold Malcolm
+    Gustavus Seti Stephen Michael Basil Theodosius Leopoldo Manuel Pedro Juan Henri François Umberto Maximilian Rudolf
+    Conrad Sigismund Casimir Christopher Eric Erik Magnus Oscar Rainier Baldwin Murad Bayezid Mahmud Cyrus Artaxerxes
+    Antiochus Seleucus Adrian Callixtus Celestine Eugene Gregorio Martin Faisal Edmund Kenneth Duncan Constantius"""
 )
 _RANKS = r"\b(?:King|Queen|Pope|Emperor|Empress|Tsar|Czar|Kaiser|Sultan|Pharaoh|Prince|Duke)(?: [A-Z]\w+){1,2} "
 _NUMBERED = word_set(
@@ -37,7 +43,8 @@ _ROMAN_VALUES = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100, "D": 500, "M": 1000
 _SYMBOLS = {"=": "equals", "==": "equals", "!=": "is not equal to", "<=": "is at most", ">=": "is at least"} | table(
     """&=and, +=plus, ×=times, ÷=divided by, ±=plus or minus, ≈=approximately, ≠=is not equal to, @=at, %=percent,
     ≤=less than or equal to, ≥=greater than or equal to, ©=copyright, §=section, §§=sections, ¶=paragraph, №=number,
-    √=the square root of, ∞=infinity, π=pi, °C=degrees Celsius, °F=degrees Fahrenheit, °=degrees, −=minus"""
+    √=the square root of, ∞=infinity, π=pi, °C=degrees Celsius, °F=degrees Fahrenheit, °=degrees, −=minus,
+    ➕=plus, ➖=minus, ➗=divided by"""
 )
 _VALUE = r"[\d\0]"  # a number, whether or not it has been read yet
 
@@ -45,6 +52,7 @@ _VALUE = r"[\d\0]"  # a number, whether or not it has been read yet
 def say_labels(draft: Draft) -> None:
     """What is only an abbreviation or a sign because a number is next to it."""
     draft.say(r"(?<![\w.'’])([A-Za-z]{1,4})\.(?= ?\d)", _label, needs=".")
+    draft.say(r"(?<![\w.'’])([A-Za-z]{2,4})(?= \d)", lambda m: _label(m) if m[1].lower() in _BARE_LABELS else None)
     draft.say(r"(?<![\w#&])#(?=\d+(?![A-Fa-f\d]))", lambda m: "" if word_before(m) == "number" else "number", "#")
     draft.say(r"(?<![\w%])(?<!\d )~ ?(?=[\d$£€])", lambda match: "about", needs="~")
     draft.say(r"(?<![-=<>])([<>]) ?(?=[\d$£€])(?!3(?![\w.]| \w))", _comparison, needs="<>")
@@ -58,7 +66,7 @@ def _label(match: Match) -> str | None:
         return "circa"
     if written == "est":
         return "established" if followed(match, r" ?[12]\d{3}\b") else "estimated"
-    if written not in LABELS or (written in ("min", "max", "sec", "p", "pt") and preceded(match, r"\d ?")):
+    if written not in LABELS or (written in ("min", "max", "sec", "p", "pp", "pt") and preceded(match, r"\d ?")):
         return None
     return _cased(LABELS[written], match[1]) if not before(match) else LABELS[written]
 
@@ -75,9 +83,22 @@ def _cased(words: str, written: str) -> str:
 def say_abbreviations(draft: Draft) -> None:
     draft.say(r"(?<![\w.])(?:(?:[A-Za-z]|Ph)\.){1,6}[A-Za-z]\b\.?", _dotted, needs=".")
     draft.say(r"(?i)(?<![\w/])(?:w/o|c/o|b/c|n/a|and/or|km/h|w/(?= ))(?![\w/])", lambda m: _SLASHED[m[0].lower()], "/")
-    days = "|".join(WEEKDAYS)
-    draft.say(rf"\b({days})\.? ?[-–] ?({days})\b", lambda m: f"{WEEKDAYS[m[1]]} to {WEEKDAYS[m[2]]}", needs="-–")
+    draft.say(r"(?<=[\0 ])y/o\b", lambda m: "year old" if word_after(m) and _follows_article(m) else "years old", "/")
+    draft.say(r"\b(?:PhD|[MB]\.?Sc)\b(?:(?<=\.Sc)\.)?", lambda m: _DEGREES[m[0].replace(".", "")], needs="Dc")
+    draft.say(r"\b([A-Z][a-z]{2,8})\.? ?[-–] ?([A-Z][a-z]{2,8})\b", _calendar_range, needs="-–")
     draft.say(r"(?<![\w.'’-])([A-Za-z]{1,6})(?![\w&]|['’](?!s))(\.(?!\.))?", _abbreviation)
+
+
+def _follows_article(match: Match) -> bool:
+    return preceded(match, r"(?i:\b(?:an?|the|my|our|his|her)) \0+ ?")
+
+
+def _calendar_range(match: Match) -> str | None:
+    for names in (WEEKDAYS, MONTHS):
+        first, last = (names.get(written, written) for written in match.groups())
+        if first != last and {first, last} <= set(names.values()):
+            return f"{first} {'and' if word_before(match) == 'between' else 'to'} {last}"
+    return None
 
 
 def _dotted(match: Match) -> str:
@@ -93,6 +114,8 @@ def _abbreviation(match: Match) -> str | None:
     if written.lower() in GENERAL and (not written.isupper() or written in ("VS", "ETC")):
         needs_dot = written.lower() in ("cf", "esp", "viz", "univ", "incl", "excl")
         return _cased(GENERAL[written.lower()], written if not before(match) else "") if dot or not needs_dot else None
+    if dot and followed(match, r" [a-z]|,") and (long := CLIPPED.get(written)):
+        return long
     if written in ("MR", "MRS"):
         return TITLES[written.title()]
     if key in TITLES or key in SUFFIXES:
@@ -101,8 +124,9 @@ def _abbreviation(match: Match) -> str | None:
         return "versus"
     if written == "al" and word_before(match) == "et":
         return "al"
-    if written in _COMPASS and dot and preceded(match, r"\0 ") and followed(match, r" (?:[A-Z]\w+|\0+) [A-Z]"):
-        return _COMPASS[written]
+    if written in _COMPASS and dot and followed(match, r" (?:[A-Z]\w+|\0+) [A-Z]"):
+        on_a_street = preceded(match, r"\0 ") or followed(match, r" \S+ (?:St|Street|Ave|Avenue|Rd|Road|Blvd)\b")
+        return _COMPASS[written] if on_a_street else None
     if written in WEEKDAYS or (written in MONTHS and written != "May"):
         return _calendar_name(match, written, bool(dot))
     return None
@@ -120,7 +144,7 @@ def _calendar_name(match: Match, written: str, has_dot: bool) -> str | None:
 
 def _around_name(match: Match, key: str, has_dot: bool) -> str | None:
     previous = before(match).rstrip(" ,").rpartition(" ")[2]
-    after_name = (previous[:1].isupper() or previous[-1:] == "\0") and previous not in STARTERS
+    after_name = (previous[:1].isupper() or previous[-1:] == "\0") and previous.title() not in STARTERS
     following = word_after(match)
     before_name = (following[:1].isupper() and following not in STARTERS) or followed(match, r" (?:and|&) M")
     if key in TITLES and key in SUFFIXES:
@@ -157,17 +181,16 @@ def _roman(match: Match) -> str | None:
     if written == "I" and _is_pronoun(match, name, is_ruler):
         return None
     if cue in _NUMBERED:
-        is_letter = len(written) == 1 and (value > 10 or (written != "I" and not name[0].isupper()))
+        is_letter = len(written) == 1 and (value > 10 or (written != "I" and not name[:1].isupper()))
         return None if is_letter or (value > 200 and len(written) < 4) else cardinal(value)
     if is_ruler and value < 30:
         is_initial = len(written) == 1 and followed(match, r"\. [A-Z]")
         return None if is_initial else f"the {ordinal(value)}"
     if len(written) == 1 or value > 39 or written in ("XX", "XXX"):
         return cardinal(value) if len(written) > 4 else None
-    if written in ("II", "III", "IV") and preceded(
-        match, r"(?:\b(?:[A-Z]\.|Mr\.?)|\b(?:%s)) [A-Z]\w+,? " % "|".join(_RULERS)
-    ):
-        return f"the {ordinal(value)}"
+    given_name = before(match).split()[-2:][0]
+    if written in ("II", "III", "IV") and (given_name in _RULERS or preceded(match, r"\b(?:[A-Z]\.|Mr\.?) [A-Z]\w+,? ")):
+        return f"the {ordinal(value)}" if name[:1].isupper() else cardinal(value)  # an heir to a name
     is_title = (
         name.istitle()
         and name not in STARTERS
@@ -177,7 +200,9 @@ def _roman(match: Match) -> str | None:
 
 
 def _is_pronoun(match: Match, name: str, is_ruler: bool) -> bool:
-    if not name[0].isupper() or name.isupper() and not followed(match, r"[.:]?$|[.:] "):
+    if not name[:1].isupper() or (name.isupper() and not followed(match, r"[.:]?$|[.:] ")):
+        return True
+    if followed(match, r" (?:think|am|have|believe|know|suppose|guess|mean)\b"):
         return True
     if preceded(match, "World War ") or preceded(match, _RANKS):
         return False
@@ -192,7 +217,9 @@ def _is_pronoun(match: Match, name: str, is_ruler: bool) -> bool:
 def say_symbols(draft: Draft) -> None:
     draft.say(r"\b([A-G])(?:#|♯)(?!\w)", lambda match: f"{match[1]} sharp", needs="#♯")
     draft.say(r"\b([A-G])♭", lambda match: f"{match[1]} flat", needs="♭")
-    draft.say(r"(?<![\w.])\.NET\b", lambda match: "dot net", needs="N")
+    draft.say(r"(?<!\.)\.NET\b", lambda match: "dot net", needs="N")
+    draft.say(r"(?<![^\W_])([A-Z]{2,3})(?=&[A-Z])", lambda match: " ".join(match[1]), needs="&")
+    draft.say(r"(?<=\0) x (?=\0)", lambda match: " by ", needs="x")
     draft.say(r"(?<=[\w\0]) ?(?:→|->) ?(?=[\w\0])", lambda match: " to ", needs="→>")
     draft.say(r"(?<=[\w\0]) ?❤\ufe0f? (?=\w)", _heart, needs="❤")
     draft.say(rf"(?<={_VALUE})/(?={_VALUE})", lambda match: "slash", needs="/")

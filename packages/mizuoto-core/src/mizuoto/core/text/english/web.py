@@ -13,10 +13,11 @@ _MARKS = {"=": "equals"} | table(
 )
 _ENDINGS = (
     "com|org|net|edu|gov|io|co|ai|dev|app|info|biz|uk|de|fr|ca|au|eu|jp|cn|ru|nl|ch|tv|fm|ly|gg|xyz"
+    "|mil|nz|br|es|se|kr|us|me|COM|ORG|GOV|EDU"
     "|txt|pdf|docx?|xlsx?|pptx?|csv|json|ya?ml|toml|xml|html?|css|js|ts|py|rs|sh|md|exe|zip|gz|png|jpe?g|gif|svg"
     "|mp[34]|wav|log|cfg|ini"
 )
-_SPELT = word_set("io ai uk de fr ca au eu ru us edu api py ly ini ui faq id usr")
+_SPELT = word_set("io ai uk de fr ca au eu ru us edu api py ly ini ui faq id usr etc")
 _REST = r"[^\s<>\"”\0]*[^\s<>\"”\0.,;:!?)\]'’]"
 
 
@@ -24,7 +25,7 @@ def say_addresses(draft: Draft) -> None:
     draft.say(r"(?<![\w.+-])(?:mailto:)?([\w.+%-]+@[\w-]+(?:\.[\w-]+)+)", lambda m: _spoken(m[1]), needs="@")
     if "://" in draft.open or "www." in draft.open.lower():
         draft.say(rf"(?i)\b(?:https?://(?:www\.)?|www\.|(?=[a-z]{{2,8}}://))({_REST})", lambda m: _spoken(m[1]))
-    if re.search(r"\.[a-z]{2}", draft.open):
+    if re.search(r"\.(?:[a-z]{2}|[A-Z]{3})", draft.open):
         name = rf"(?<![\w./\\-])(?:[\w~:.-]*[/\\])*(?:[\w-]+\.)*[\w-]*\.(?:{_ENDINGS})\b(?!\.\w)(?::\d+)?(?:/(?:{_REST})?)?"
         draft.say(name, lambda match: _spoken(match[0]) if match[0][0] != "." or match[0][1] != "." else None)
     draft.say(rf"(?<![^ (\"])(?:~?/[A-Za-z][\w.-]*/|[A-Z]:\\){_REST}", lambda match: _spoken(match[0]), needs="/\\")
@@ -45,7 +46,7 @@ def _spoken(address: str) -> str:
             words.append(in_pairs(part) if len(part) != 3 else digits(part))
         elif not part.isalpha():
             words.append(_MARKS.get(part, ""))
-        elif part in _SPELT or (part.isascii() and len(part) < 6 and not re.search("[aeiouy]", part.lower())):
+        elif part in _SPELT or len(part) == 1 or (part.isascii() and len(part) < 6 and not re.search("[aeiouy]", part.lower())):
             words.append(" ".join(part.upper()))
         else:
             words.append(letters_or_word(part) if part.isupper() else part)

@@ -1,0 +1,157 @@
+"""One encoder for each family of formats. Where the output is `seekable`, its header is completed at the end."""
+
+import io
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import IO, Any, Protocol
+
+from mizuoto.core.audio import wav
+from mizuoto.core.audio.pcm import Samples, silence, to_pcm16
+
+#: libsndfile's Vorbis encoder overflows its stack on long writes.
+_BLOCK = 1 << 15
+_LIBSNDFILE = {
+    "flac": ("FLAC", "PCM_16"),
+    "mp3": ("MP3", "MPEG_LAYER_III"),
+    "opus": ("OGG", "OPUS"),
+    "ogg": ("OGG", "VORBIS"),
+}
+
+
+class Encoder(Protocol):
+    def write(self, samples: Samples) -> None: ...
+    def finish(self) -> None: ...
+    def abandon(self) -> None: ...
+
+
+def open_encoder(format: str, out: IO[bytes], rate: int, tags: Mapping[str, str], *, seekable: bool) -> Encoder:
+    if format in ("wav", "pcm"):
+        return _Pcm(out, rate, tags, seekable, has_header=format == "wav")
+    return _Aac(out, rate, tags) if format == "aac" else _Libsndfile(format, out, rate, tags, seekable)
+
+
+class _Pcm:
+    def __init__(self, out: IO[bytes], rate: int, tags: Mapping[str, str], seekable: bool, has_header: bool) -> None:
+        self._out, self._rate, self._size = out, rate, 0
+        # Many players of streams skip 44 bytes and play the rest, so a stream is tagged only where a licence asks.
+        self._tags = tags if seekable or "copyright" in tags else {}
+        self._start = out.tell() if seekable and has_header else None
+        self._header = wav.header(rate, None, self._tags, growing=seekable) if has_header else b""
+
+    def write(self, samples: Samples) -> None:
+        self._out.write(self._header + to_pcm16(samples).tobytes())
+        self._header = b""
+        self._size += 2 * len(samples)
+
+    def finish(self) -> None:
+        self.write(silence())
+        if self._start is not None:
+            end = self._out.tell()
+            self._out.seek(self._start)
+            self._out.write(wav.header(self._rate, self._size, self._tags, growing=True))
+            self._out.seek(end)
+
+    def abandon(self) -> None:
+        pass
+
+
+class _Spool(io.RawIOBase):
+    """Takes a C library's writes, whose callbacks would swallow an error, to be passed on afterwards.
+
+    On a stream, what goes back to complete a header is dropped.
+    """
+
+    def __init__(self, out: IO[bytes], seekable: bool) -> None:
+        self._out = out
+        self._start = out.tell() if seekable else None
+        self._writes: list[tuple[int, bytes]] = []
+        self._position = self._size = self._sent = 0
+
+    def write(self, data: Any) -> int:
+        self._writes.append((self._position, bytes(data)))
+        self._position += len(data)
+        self._size = max(self._size, self._position)
+        return len(data)
+
+    def readinto(self, buffer: Any) -> int:
+        return 0
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def pass_on(self) -> None:
+        writes, self._writes = self._writes, []
+        for position, data in writes:
+            if self._start is not None:
+                self._out.seek(self._start + position)
+                self._out.write(data)
+            elif fresh := data[max(0, self._sent - position) :]:
+                self._out.write(fresh)
+            self._sent = max(self._sent, position + len(data))
+        if self._start is not None:
+            self._out.seek(self._start + self._sent)
+
+
+class _Libsndfile:
+    def __init__(self, format: str, out: IO[bytes], rate: int, tags: Mapping[str, str], seekable: bool) -> None:
+        import soundfile
+
+        container, subtype = _LIBSNDFILE[format]
+        # A variable rate needs its header completed, or players misjudge the length.
+        constant = {"bitrate_mode": "CONSTANT", "compression_level": 0.6} if format == "mp3" and not seekable else {}
+        self._spool = _Spool(out, seekable)
+        self._sound = soundfile.SoundFile(self._spool, "w", rate, 1, subtype, format=container, **constant)
+        for name, text in tags.items():
+            setattr(self._sound, name, text)
+        self._is_lossless = format == "flac"
+        self._is_empty = True
+
+    def write(self, samples: Samples) -> None:
+        for start in range(0, len(samples), _BLOCK):
+            block = samples[start : start + _BLOCK]
+            self._sound.write(to_pcm16(block) if self._is_lossless else block)
+            self._is_empty = False
+            self._spool.pass_on()
+
+    def finish(self) -> None:
+        if self._is_empty:  # without a sample, libsndfile writes no header
+            self.write(silence(1))
+        self._sound.close()
+        self._spool.pass_on()
+
+    def abandon(self) -> None:
+        with suppress(RuntimeError):
+            self._sound.close()
+
+
+class _Aac:
+    def __init__(self, out: IO[bytes], rate: int, tags: Mapping[str, str]) -> None:
+        import av
+
+        self._spool = _Spool(out, seekable=False)
+        options = {"flush_packets": "1", "write_id3v2": "1" if tags else "0"}
+        self._container = av.open(self._spool, "w", format="adts", options=options)
+        self._container.metadata.update(tags)
+        self._stream: Any = self._container.add_stream("aac", rate=rate, layout="mono")
+        self._stream.bit_rate = min(96000, 3 * rate)
+        self._rate = rate
+
+    def write(self, samples: Samples) -> None:
+        import av
+
+        if len(samples):
+            frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1).copy(), format="fltp", layout="mono")
+            frame.sample_rate = self._rate
+            self._container.mux(self._stream.encode(frame))
+            self._spool.pass_on()
+
+    def finish(self) -> None:
+        self._container.mux(self._stream.encode(None))
+        self._container.close()
+        self._spool.pass_on()
+
+    def abandon(self) -> None:
+        with suppress(Exception):
+            self._container.close()

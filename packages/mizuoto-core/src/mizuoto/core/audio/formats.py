@@ -1,0 +1,37 @@
+"""The formats that audio is written in."""
+
+import os
+from importlib.util import find_spec
+from pathlib import PurePath
+
+from mizuoto.core import codes
+from mizuoto.core.errors import RequestError, quoted, unknown
+from mizuoto.core.install import install_command
+
+AUDIO_FORMATS = ("wav", "flac", "mp3", "opus", "ogg", "aac", "pcm")
+
+_RATES = {
+    "mp3": (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000),
+    "aac": (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000),
+    "opus": (8000, 12000, 16000, 24000, 48000),
+}
+
+
+def format_for(path: str | os.PathLike[str] | None, format: str | None) -> str:
+    """The format that was named, else the extension's, else WAV."""
+    extension = PurePath(path).suffix[1:] if path is not None else ""
+    chosen = str(format or extension or "wav").lower()
+    if chosen not in AUDIO_FORMATS:
+        if format:
+            raise unknown("audio format", format, AUDIO_FORMATS)
+        hint = f"End its name in one of {', '.join(AUDIO_FORMATS)}, or name a format (--format)."
+        raise RequestError(f"{quoted(os.fspath(path or ''))} has the extension of no format that can be written.", hint)
+    if chosen == "aac" and not find_spec("av"):
+        raise RequestError("Writing AAC needs the av extra.", f"Run: {install_command('av')}", codes.DEPENDENCY_MISSING)
+    return chosen
+
+
+def rate_for(format: str, rate: int) -> int:
+    """The lowest rate that the format has and that loses nothing."""
+    rates = _RATES.get(format, (rate,))
+    return next((allowed for allowed in rates if allowed >= rate), rates[-1])

@@ -1,0 +1,101 @@
+"""A request that has been checked, and cut into what the engine will get."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from mizuoto.core import storage
+from mizuoto.core.audio.origins import Origin
+from mizuoto.core.models.catalogue import Model
+
+if TYPE_CHECKING:
+    from mizuoto.core.planning.voicing import Voicing
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class PlannedSegment:
+    #: As the engine will get it.
+    text: str
+    #: As it was typed.
+    source: str
+    #: Seconds: a pause that was asked for, else the gap between sentences or paragraphs.
+    silence_before: float = 0.0
+    #: This segment's share of the `duration` param.
+    duration: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Placement:
+    """Where and how the model is loaded. Device and precision may still be "auto"."""
+
+    device: str
+    dtype: str
+    options: Mapping[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checked:
+    """The parts of a plan that only core reads."""
+
+    model: Model
+    placement: Placement
+    voicing: Voicing
+    #: Under the engine's own names.
+    params: Mapping[str, Any]
+    options: Mapping[str, Any]
+    normalise: bool
+    verify: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """`speak` and `stream` take a plan in place of text."""
+
+    model: str
+    segments: tuple[PlannedSegment, ...]
+    #: Seconds, after the last segment.
+    silence_after: float = 0.0
+    seed: int
+    sample_rate: int
+    language: str | None
+    #: Params and options, with their defaults filled in.
+    params: Mapping[str, Any]
+    raw: bool
+    #: The model makes up a voice as it starts to speak. The result's `takes` then hold it.
+    invents_voice: bool
+    warnings: tuple[str, ...]
+    origin: Origin
+    _checked: Checked = field(repr=False, compare=False)
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        return self.origin.notices
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with all that shapes the sound, bar the segments: with a segment's text and duration, a cache key."""
+        checked, model = self._checked, self._checked.model
+        weights = model.receipt.fingerprint if model.receipt else None
+        request = (self.seed, self.sample_rate, self.language, self.params, self.raw, checked.verify)
+        return storage.digest(self.model, weights, asdict(checked.placement), checked.voicing.identity, request)
+
+    def with_segments(self, segments: Iterable[PlannedSegment]) -> Plan:
+        """The same request, for these segments only and with no silence after them."""
+        return replace(self, segments=tuple(segments), silence_after=0.0)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "model": self.model,
+            "voice": self._checked.voicing.described,
+            "language": self.language,
+            "seed": self.seed,
+            "sample_rate": self.sample_rate,
+            "params": dict(self.params),
+            "raw": self.raw,
+            "segments": [asdict(segment) for segment in self.segments],
+            "silence_after": self.silence_after,
+            "warnings": list(self.warnings),
+            "notices": list(self.notices),
+        }

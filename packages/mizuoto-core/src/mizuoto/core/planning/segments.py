@@ -1,0 +1,92 @@
+"""From text to a plan's segments: the model's budget, the silences between them, and shares of a duration."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from mizuoto.core.engines.models import Capability, Variant
+from mizuoto.core.errors import RequestError, quoted
+from mizuoto.core.models.catalogue import Model
+from mizuoto.core.planning.plan import PlannedSegment
+from mizuoto.core.text.segment import Pause, TextRules, segment_text
+
+MAX_TEXT_CHARS = 10_000_000
+MAX_RAW_CHARS = 100_000
+#: What text with nothing to say in it comes out as.
+EMPTY_SECONDS = 0.25
+NOTHING_TO_SAY = "The text has nothing to speak, so the audio is a short silence."
+
+_PARAGRAPH_EXTRA_SECONDS = 0.3
+#: Slow speech, so that a first segment of this many characters a second fits the limits of a reference.
+_CHARS_A_SECOND = 11
+
+
+def check_text(text: object, *, raw: bool) -> str:
+    if not isinstance(text, str):
+        raise RequestError(f"The text cannot be {quoted(text)}.", "Give a string, or an iterable of strings.")
+    if not text.strip():
+        raise RequestError("The text is empty.", "Give some text to speak.")
+    most = MAX_RAW_CHARS if raw else MAX_TEXT_CHARS
+    if len(text) > most:
+        hint = f"The limit is {most:,}" + (" with raw. Leave raw out, to have it split." if raw else ". Split it.")
+        raise RequestError(f"The text has {len(text):,} characters.", hint)
+    return check_unicode(text)
+
+
+def check_unicode(text: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        message = f"The text is not valid Unicode near {quoted(text[max(0, error.start - 20) : error.end + 20])}."
+        raise RequestError(message, "Pass it as UTF-8, or read it from a file with -f.") from None
+    return text
+
+
+def markup_of(variant: Variant) -> tuple[str, ...]:
+    """Regular expressions for what is the engine's to read, not ours."""
+    tags = tuple(map(re.escape, variant.inline_tags))
+    if variant.can(Capability.INLINE_TAGS) and not tags:
+        tags = (r"\[[^\[\]\n]{1,80}\](?!\()",)
+    return (*variant.markup, *tags)
+
+
+def rules_for(model: Model, language: str | None, *, normalise: bool, invents_voice: bool, speed: float) -> TextRules:
+    variant = model.variant
+    fits_a_reference = max(40, int(variant.reference.max_seconds * _CHARS_A_SECOND * min(speed, 1.0)))
+    return TextRules(
+        max_chars=variant.max_segment_chars,
+        pack=variant.can(Capability.LONG_TEXT),
+        first_max_chars=fits_a_reference if invents_voice else None,
+        language=language,
+        keep=markup_of(variant),
+        turn_tag=variant.turn_tag,
+        normalise=normalise,
+    )
+
+
+def plan_segments(text: str | Iterable[str], rules: TextRules, gap: float) -> Iterator[PlannedSegment | float]:
+    """The segments, then the seconds of any pause that follows the last."""
+    pause: float | None = None
+    is_first = True
+    for item in segment_text(text, rules):
+        if isinstance(item, Pause):
+            pause = (pause or 0.0) + item.seconds
+            continue
+        if pause is None:
+            pause = 0.0 if is_first else round(gap + _PARAGRAPH_EXTRA_SECONDS * item.starts_paragraph, 6)
+        yield PlannedSegment(text=item.text, source=item.source, silence_before=pause)
+        pause, is_first = None, False
+    if pause:
+        yield pause
+
+
+def share_duration(segments: list[PlannedSegment], silence_after: float, duration: float) -> list[PlannedSegment]:
+    """The duration is that of the whole result, silences included."""
+    silence = silence_after + sum(segment.silence_before for segment in segments)
+    if silence >= duration:
+        message = f"A duration of {duration:g} s leaves no time for speech beside {silence:g} s of pauses."
+        raise RequestError(message, "Give a longer duration.")
+    # A Chinese character takes three bytes, and about as long to say as three letters.
+    weights = [len(segment.text.encode()) for segment in segments]
+    unit = (duration - silence) / max(sum(weights), 1)
+    return [replace(segment, duration=weight * unit) for segment, weight in zip(segments, weights, strict=True)]

@@ -1,0 +1,49 @@
+"""This CPU's fastest layers, for weights that will stay on it."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from mizuoto.core.inference import RequestContext
+from mizuoto.nn.causal import CausalConv, CausalTransposedConv, PackedCausalConv
+from mizuoto.runtime import ops
+from mizuoto.runtime.cpu_linear import PackedLinear, tune_linears
+from mizuoto_fishspeech.checkpoint import read_model_state
+from mizuoto_fishspeech.codec import Codec
+from mizuoto_fishspeech.model import LanguageModel
+
+
+def tune_language_model(model: LanguageModel, folder: Path, ctx: RequestContext) -> None:
+    """Never more than one layer's weights are held twice."""
+
+    @lru_cache(maxsize=1)
+    def mapped_for(layer: tuple[str, ...]) -> dict[str, Tensor]:
+        ctx.check_cancel()
+        return read_model_state(folder, model)
+
+    tune_linears(model, lambda name: mapped_for(tuple(name.split(".")[:3]))[name])
+
+
+def tune_codec(codec: Codec) -> None:
+    """Lay the weights out for oneDNN once. A stream's pieces are too short to pay for that at every call."""
+    if not torch.backends.mkldnn.is_available() or torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
+        return
+    for name in [name for name, _ in codec.named_modules()]:
+        layer = codec.get_submodule(name)
+        if isinstance(layer, CausalConv | CausalTransposedConv):
+            codec.set_submodule(name, PackedCausalConv(layer))
+        elif isinstance(layer, ops.default.Linear):
+            codec.set_submodule(name, _packed(layer))
+    # One tensor that is still mapped would keep every page that was read from the file in memory.
+    for weight in codec.parameters():
+        if not weight.is_mkldnn:
+            weight.data = weight.data.clone()
+
+
+def _packed(layer: nn.Linear) -> PackedLinear:
+    packed = PackedLinear(layer.in_features, layer.out_features, bias=False)
+    weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), 8)
+    packed.weight, packed.bias = nn.Parameter(weight, requires_grad=False), layer.bias
+    return packed

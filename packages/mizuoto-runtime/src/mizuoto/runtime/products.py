@@ -1,0 +1,49 @@
+"""The float32 matrix product, by the faster of the two libraries that torch has for it on a CPU.
+
+torch always asks MKL, which leaves AVX-512 unused on AMD's processors. oneDNN uses it, and needs no copy of the weights.
+The choice goes by the processor and never by timing, so that one machine always rounds the same way.
+"""
+
+import platform
+from functools import cache
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+__all__ = ["linear"]
+
+#: Below these, the memory's bandwidth or the cost of the call decides, and oneDNN gains nothing.
+_FEWEST_ROWS, _FEWEST_WEIGHTS = 16, 1 << 16
+
+
+@cache
+def _onednn_is_faster() -> bool:
+    if not (torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()):
+        return False
+    if torch.backends.cpu.get_cpu_capability() != "AVX512":
+        return False
+    try:
+        with Path("/proc/cpuinfo").open(encoding="ascii", errors="replace") as file:
+            processor = file.read(256)
+    except OSError:
+        processor = platform.processor()
+    return "AuthenticAMD" in processor
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`torch.nn.functional.linear`, to within rounding."""
+    if (
+        x.is_cpu
+        and x.dtype == weight.dtype == torch.float32
+        and weight.numel() >= _FEWEST_WEIGHTS
+        and x.numel() >= _FEWEST_ROWS * weight.shape[1]
+        # This kernel has no gradient, and ignores autocast.
+        and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
+        and torch.backends.mkldnn.enabled
+        and _onednn_is_faster()
+    ):
+        output: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+        return output
+    return functional.linear(x, weight, bias)
