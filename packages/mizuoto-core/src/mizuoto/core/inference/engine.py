@@ -82,6 +82,10 @@ class Engine(ABC):
         """The variant that a folder holds, or None. It must agree with the manifest's `detect`."""
         return None
 
+    def auto_dtype(self, model_dir: Path) -> str | None:
+        """The precision that "auto" means for these weights on the CPU, where it is not the runtime's usual one."""
+        return None
+
     @abstractmethod
     def load(self, spec: LoadSpec, runtime: Runtime, ctx: RequestContext) -> LoadedEngine:
         """Load the weights."""

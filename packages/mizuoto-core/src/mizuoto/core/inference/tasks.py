@@ -33,6 +33,8 @@ class Reference:
 
     audio: Path
     transcript: str = ""
+    #: This model spoke it, at the request's own speed: an invented voice being carried on.
+    invented: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
