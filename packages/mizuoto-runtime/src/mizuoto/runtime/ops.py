@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from mizuoto.runtime import products
 
-__all__ = ["default"]
+__all__ = ["default", "project"]
 
 
 class _Unfilled(nn.Module):
@@ -46,3 +46,8 @@ class default:
     @staticmethod
     def parameter(*shape: int) -> nn.Parameter:
         return nn.Parameter(torch.empty(shape, device="meta"))
+
+
+def project(x: Tensor, *layers: nn.Module) -> tuple[Tensor, ...]:
+    """Each linear layer's output for one input."""
+    return tuple(layer(x) for layer in layers)
