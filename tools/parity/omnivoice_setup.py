@@ -31,16 +31,19 @@ _GAINS = {
 }
 
 
-def upstream_worker(model: Path) -> Worker:
+def upstream_interpreter() -> Path:
     libraries = [f"torch=={version('torch').partition('+')[0]}", "transformers==5.3.0", "accelerate", "pydub"]
     libraries += ["soundfile", "numpy", "audioop-lts; python_version >= '3.13'"]
     # torchaudio's compiled half is tied to one build of torch, and upstream needs only its resampler, which is Python.
-    python = upstream_python(
+    return upstream_python(
         "omnivoice-upstream",
         [libraries, ["--no-deps", "omnivoice==0.2.1", "torchaudio==2.11.0"]],
         remove=["**/torchaudio/lib/*.so", "**/torchaudio/lib/*.pyd"],
     )
-    return Worker(python, "parity.omnivoice_upstream", model)
+
+
+def upstream_worker(model: Path) -> Worker:
+    return Worker(upstream_interpreter(), "parity.omnivoice_upstream", model)
 
 
 def native_worker(model: Path, dtype: str = "float32") -> Worker:
