@@ -20,7 +20,8 @@ DEFAULTS: Mapping[str, Any] = {
     "download.hf_endpoint": None,
     "download.mirrors": [],
     "download.modelscope_endpoint": None,
-    "asr.model": None,
+    "idle_unload_seconds": 1800.0,
+    "asr.model": "openai/whisper-base",
 }
 _DTYPES = {name: name for name in ("auto", "float32", "bfloat16", "float16", "int8")}
 _DTYPES |= {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
@@ -59,6 +60,12 @@ def _parse_source(value: object) -> str:
     return str(value)
 
 
+def _parse_seconds(value: object) -> float:
+    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", str(value)):
+        raise RequestError(f"{quoted(value)} is not a number of seconds.", "Give a number, or 0 for never.")
+    return float(str(value))
+
+
 def _each(parse: Callable[[object], str]) -> Callable[[object], list[str]]:
     def parse_all(value: object) -> list[str]:
         return [parse(item) for item in (value if isinstance(value, list) else re.findall(r"[^,\s]+", str(value)))]
@@ -69,6 +76,7 @@ def _each(parse: Callable[[object], str]) -> Callable[[object], list[str]]:
 _PARSERS: Mapping[str, Callable[[object], Any]] = {
     "device": parse_device,
     "dtype": parse_dtype,
+    "idle_unload_seconds": _parse_seconds,
     "download.sources": _each(_parse_source),
     "download.mirrors": _each(_parse_url),
     "download.hf_endpoint": _parse_url,

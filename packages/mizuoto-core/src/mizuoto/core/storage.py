@@ -115,7 +115,7 @@ def prune(folder: Path, most_bytes: int) -> None:
             entries.append((entry.stat().st_mtime, sum(file.stat().st_size for file in files), entry))
     total = 0
     for rank, (_, size, entry) in enumerate(sorted(entries, reverse=True)):
-        total += size
+        total += max(size, 2**16)  # bounds the count too, and so the time that this takes
         if total > most_bytes and rank > 0:
             with suppress(OSError):
                 remove(entry)

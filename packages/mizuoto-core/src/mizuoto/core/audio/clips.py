@@ -28,6 +28,8 @@ class Clip:
     #: A 16-bit WAV file.
     wav: bytes = field(repr=False)
     transcript: str = ""
+    #: For a take by the model that is to clone it: the speed that it was spoken at.
+    speed: float | None = None
 
     @cached_property
     def digest(self) -> str:
@@ -38,6 +40,11 @@ class Clip:
             frames = np.frombuffer(file.readframes(file.getnframes()), "<i2").reshape(-1, file.getnchannels())
             samples = (frames.mean(axis=1) * _STEP).astype(np.float32)
             return Resampler(file.getframerate(), rate).push(samples, last=True)
+
+    @property
+    def ends_mid_sound(self) -> bool:
+        power = np.square(self.mono(8000))
+        return bool(power[-160:].mean() > 0.25 * power.mean())
 
 
 def read_clip(source: str | os.PathLike[str] | bytes, limits: ReferenceLimits, name: str | None = None) -> bytes:

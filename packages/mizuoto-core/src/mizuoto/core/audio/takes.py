@@ -11,3 +11,5 @@ class Take:
     audio: bytes = field(repr=False)
     transcript: str
     model: str
+    #: The speed that it was spoken at. A request of the same speed keeps the take's pace, and does not apply it twice.
+    speed: float | None = None

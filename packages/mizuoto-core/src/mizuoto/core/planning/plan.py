@@ -12,6 +12,7 @@ from mizuoto.core.models.catalogue import Model
 
 if TYPE_CHECKING:
     from mizuoto.core.planning.voicing import Voicing
+    from mizuoto.core.text.segment import TextRules
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -45,7 +46,7 @@ class Checked:
     #: Under the engine's own names.
     params: Mapping[str, Any]
     options: Mapping[str, Any]
-    normalise: bool
+    rules: TextRules
     verify: bool
 
 
@@ -72,6 +73,12 @@ class Plan:
     @property
     def notices(self) -> tuple[str, ...]:
         return self.origin.notices
+
+    @property
+    def markup(self) -> tuple[str, ...]:
+        """Regular expressions for the engine's tags, which subtitles leave out."""
+        rules = self._checked.rules
+        return (*rules.keep, rules.turn_tag) if rules.turn_tag else rules.keep
 
     @property
     def fingerprint(self) -> str:

@@ -80,13 +80,17 @@ def plan_segments(text: str | Iterable[str], rules: TextRules, gap: float) -> It
         yield pause
 
 
+def effort(text: str) -> int:
+    """A Chinese character takes three bytes, and about as long to say as three letters."""
+    return len(text.encode())
+
+
 def share_duration(segments: list[PlannedSegment], silence_after: float, duration: float) -> list[PlannedSegment]:
     """The duration is that of the whole result, silences included."""
     silence = silence_after + sum(segment.silence_before for segment in segments)
     if silence >= duration:
         message = f"A duration of {duration:g} s leaves no time for speech beside {silence:g} s of pauses."
         raise RequestError(message, "Give a longer duration.")
-    # A Chinese character takes three bytes, and about as long to say as three letters.
-    weights = [len(segment.text.encode()) for segment in segments]
+    weights = [effort(segment.text) for segment in segments]
     unit = (duration - silence) / max(sum(weights), 1)
     return [replace(segment, duration=weight * unit) for segment, weight in zip(segments, weights, strict=True)]

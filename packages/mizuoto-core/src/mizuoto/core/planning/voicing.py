@@ -54,7 +54,7 @@ class Voicing:
 
     @property
     def identity(self) -> object:
-        return self.described, [clip.digest for clip in self.clips]
+        return self.described, [(clip.digest, clip.speed) for clip in self.clips]
 
 
 def resolve_voicing(options: SpeechOptions, model: Model, voices: VoiceStore) -> Voicing:
@@ -100,6 +100,12 @@ def paired(reference: object, transcript: object) -> list[tuple[ClipSource, str]
 def missing_transcript_hint() -> str:
     asr = install_command("asr", "mizuoto-whisper")
     return f"Give what it says with --ref-text (transcript= in Python), or have it transcribed with the asr extra: {asr}"
+
+
+def require_transcriber(action: str) -> None:
+    if not plugins.plugins(plugins.TRANSCRIBERS):
+        hint = f"Run: {install_command('asr', 'mizuoto-whisper')}"
+        raise RequestError(f"{action} needs the asr extra.", hint, codes.DEPENDENCY_MISSING)
 
 
 def _note(name: str, text: str | None) -> str:
@@ -156,7 +162,7 @@ def _clips(sources: list[tuple[ClipSource, str]], model: Model, saved: StoredVoi
         raise RequestError(message, hint, codes.REFERENCE_INVALID)
     name = f"The clip of the voice {saved.about.name!r}" if saved else None
     clips = tuple(
-        Clip(read_clip(source.audio, _limits_for(source, model), name), text)
+        Clip(read_clip(source.audio, _limits_for(source, model), name), text, _own_speed(source, model))
         if isinstance(source, Take)
         else Clip(read_clip(source, limits, name), text)
         for source, text in sources
@@ -165,6 +171,10 @@ def _clips(sources: list[tuple[ClipSource, str]], model: Model, saved: StoredVoi
     if lacking and not plugins.plugins(plugins.TRANSCRIBERS):
         raise RequestError(f"{name or 'The reference'} has no transcript.", missing_transcript_hint())
     return clips
+
+
+def _own_speed(take: Take, model: Model) -> float | None:
+    return take.speed if take.model == model.id else None
 
 
 def _limits_for(take: Take, model: Model) -> ReferenceLimits:

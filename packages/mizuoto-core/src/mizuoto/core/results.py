@@ -1,0 +1,73 @@
+"""What speaking gives back."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from typing import IO, TYPE_CHECKING
+
+from mizuoto.core.audio.origins import Origin
+from mizuoto.core.audio.takes import Take
+
+if TYPE_CHECKING:
+    from mizuoto.core.audio.pcm import Samples
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """Mono float32 samples in [-1, 1]."""
+
+    samples: Samples
+    sample_rate: int
+    #: The index of the segment being spoken. None for the silence between segments.
+    segment: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Segment:
+    """A piece of the text, and when it is heard."""
+
+    #: As the engine got it.
+    text: str
+    #: As it was typed.
+    source: str
+    #: Seconds from the start of the audio.
+    start: float
+    end: float
+    #: With `verify`, the words that were not heard in any attempt.
+    missing: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Speech:
+    samples: Samples = field(repr=False)
+    sample_rate: int
+    #: Pass it back to hear the same again.
+    seed: int
+    segments: tuple[Segment, ...]
+    warnings: tuple[str, ...]
+    origin: Origin
+    device: str
+    dtype: str
+    #: The voice that the model invented, if it did. Pass it as `reference`, or save it as a voice.
+    takes: tuple[Take, ...] = ()
+
+    @property
+    def model(self) -> str:
+        return self.origin.model
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        """What the model's licence asks to have shown with the result."""
+        return self.origin.notices
+
+    @property
+    def duration(self) -> float:
+        return len(self.samples) / self.sample_rate
+
+    def save(self, target: str | os.PathLike[str] | IO[bytes], format: str | None = None) -> None:
+        """Write a file, in the format of its extension unless one is named."""
+        from mizuoto.core.audio.writer import AudioWriter
+
+        with AudioWriter(target, self.sample_rate, format=format, origins=[self.origin]) as writer:
+            writer.write(self.samples)
