@@ -12,6 +12,7 @@ from mizuoto.runtime.engine import Engine, LoadedEngine, LoadSpec, OptionSpec, R
 class OmniVoiceEngine(Engine):
     id = "omnivoice"
     VERSION = "1"
+    TRAINER = "mizuoto.engines.omnivoice.train:OmniVoiceTrainer"
     OPTION_SCHEMA: ClassVar[Mapping[str, OptionSpec]] = OPTION_SCHEMA
 
     def detect_variant(self, model_dir: Path) -> str | None:

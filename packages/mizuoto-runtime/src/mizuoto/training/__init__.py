@@ -1,0 +1,1 @@
+"""Fine-tuning for any torch engine. Import its modules by name: this package does not import torch."""
