@@ -12,6 +12,7 @@ from mizuoto.core.text.scripts import is_unspaced
 
 _SLICE = 2048
 _LONGEST_HEAD = 200
+_FULL_LINE = 45  # a line this long that stops in mid-sentence was wrapped
 
 _CLEAN: dict[int, str | None] = {
     **dict.fromkeys([*range(0x20), *range(0x7F, 0xA1), *range(0x2000, 0x200B), 0x1680, 0x202F, 0x205F], " "),
@@ -65,10 +66,12 @@ class _Layout:
         self._head: str | None = ""  # the start of the line, until its kind is known
         self._kind = "prose"
         self._in_code = False
+        self._width = self._last_width = 0  # of this line so far, and of the one before
         self._tail = ""  # the block's last two characters
         self._gap = ""  # a space or line end after unspaced writing, which waits for what follows
 
     def add(self, part: str) -> Iterator[str | Break]:
+        self._width += len(part)
         if self._head is None:
             yield from self._write(part)
             return
@@ -94,7 +97,7 @@ class _Layout:
                     yield from self.end_block(paragraph=True)
             else:
                 yield from self._start_line(head)
-        self._head = ""
+        self._head, self._width, self._last_width = "", 0, self._width
         if self._kind in ("heading", "row"):
             yield from self.end_block(paragraph=self._kind == "heading")
         elif is_unspaced(self._tail[-1:]):
@@ -111,7 +114,11 @@ class _Layout:
         if self._in_code:
             self._kind = "row"
         elif line[0] in _MARK_CHARS and (marks := re.match(_LINE_START, line[:_LONGEST_HEAD])):
-            # A wrapped line may begin with a number that ends a sentence: that is no list.
+            # A wrapped line may begin with a dash, or with a number that ends a sentence: that is no list.
+            runs_on = self._kind == "prose" and self._last_width >= _FULL_LINE and self._tail.rstrip()[-1:].isalnum()
+            if runs_on and (marks["number"] or marks[0] in ("- ", "+ ")):
+                yield from self._write(line)
+                return
             numbered = marks["number"] and (
                 marks["number"] == "1" or self._kind == "item" or self._tail.rstrip()[-1:] in ".:!?"
             )

@@ -38,6 +38,8 @@ def strip_markdown(text: str, tags: Tags) -> str:
     draft.erase(r"&(?:[a-z]{2,8}|#\d{2,6});", _entity, needs=";")
     draft.erase(r"(?<!\*)\*\*(?=\w)([^*\0]+)(?<=\S)\*\*(?=[^\W\da-zA-Z])", lambda m: m[1], needs="*")
     draft.erase(r"(?<=[^\W\da-zA-Z])\*\*", lambda m: "", needs="*")
+    if text.count("*") == 1:  # a key on a telephone, or a hotel's rating
+        draft.erase(r"(?i)(?:dial|press|call) \*\d|\b[1-5]\* (?:hotel|rat|review|resort)", lambda m: m[0], needs="*")
     draft.erase(_EMPHASIS, lambda m: "", needs="*_~")
     draft.erase(r" ?\|$|^\| ?| #+$", lambda m: "", needs="|#")
     draft.erase(r"(?: \|)+ ", lambda m: ", ", needs="|")

@@ -8,7 +8,10 @@ from mizuoto.core.text.languages import Language
 from mizuoto.core.text.scripts import has_words, is_unspaced
 from mizuoto.core.text.tags import Tags
 
-_NOT_PLAIN = re.compile(r"[^A-Za-z ,;:!?'\"().-]|\.[^\"')]|[A-Z]{2}|[a-z] [IVX]\b|[a-z][A-Z]\b|Sc\b|[:;]-?[()DP]|[a-z]-[A-Z]")
+_NOT_PLAIN = re.compile(
+    r"[^A-Za-z ,;:!?'\"().-]|\.[^\"')]|[A-Z]{2}|[a-z] [IVX]\b|[a-z][A-Z]\b|Sc\b|[:;]-?[()DP]|[a-z]-[A-Z]"
+    r"|[A-Z]-| [ivx]{2,}\b"
+)
 _SHORT_FORMS = frozenset(map(str.lower, [*TITLES, *SUFFIXES, *GENERAL, *WEEKDAYS, *MONTHS])) - {"may"}
 _PICTURE = "\u2190-\u21ff\u2300-\u23ff\u25a0-\u27bf\u2900-\u297f\u2b00-\u2bff\u3030\u303d\U0001f000-\U0001faff"
 _EMOJI = rf" ?(?:[{_PICTURE}][\ufe0e\ufe0f\u200d\U000e0020-\U000e007f]* ?)+"

@@ -7,6 +7,7 @@ from mizuoto.core.errors import RequestError, quoted
 
 MAX_PAUSE_SECONDS = 600
 LONGEST_TAG = 48
+_USUAL_SECONDS = 1.0
 
 _TAG = r"(?i)\[ ?pause ?[:=]? ?(\d+(?:[.,]\d{1,2}|\.\d+)?|\.\d+) ?(ms|milliseconds?|s|secs?|seconds?|min|minutes?) ?\]"
 
@@ -17,10 +18,13 @@ class Pause:
 
 
 def parse_pause(tag: str) -> Pause:
+    if tag.strip("[ ]").lower() == "pause" and tag.endswith("]"):
+        return Pause(_USUAL_SECONDS)
     match = re.fullmatch(_TAG, tag)
     if not match:
         raise RequestError(
-            f"The pause tag {quoted(tag)} is malformed.", "Give a length and a unit, as in [pause 2s] or [pause 500ms]."
+            f"The pause tag {quoted(tag)} is malformed.",
+            "Give a length and a unit, as in [pause 2s] or [pause 500ms], or use round brackets to have it read.",
         )
     seconds, unit = float(match[1].replace(",", ".")), match[2].lower()
     if unit.startswith(("ms", "milli")):

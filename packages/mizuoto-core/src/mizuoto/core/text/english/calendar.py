@@ -2,13 +2,28 @@
 
 from mizuoto.core.text.abbreviations import MONTHS, word_set
 from mizuoto.core.text.draft import Draft, Match, followed, preceded, word_after, word_before
-from mizuoto.core.text.english.numerals import DASH, START, cardinal, fraction_parts, in_pairs, is_plural, ordinal, two_digits
+from mizuoto.core.text.english.numerals import (
+    DASH,
+    START,
+    cardinal,
+    fraction_parts,
+    in_pairs,
+    is_plural,
+    ordinal,
+    two_digits,
+)
 
 _NAMES = list(dict.fromkeys(MONTHS.values()))
 _SPELLINGS = "|".join([*_NAMES, *MONTHS])
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])"
 _TH = r"(?i:st|nd|rd|th)?"
 _END = r"(?![\w%°]|[.,:/]\d)"
+_WHOLE_DATES = (
+    rf"(?:{_SPELLINGS})\.? (?:\d{{4}}|{_DAY}{_TH})",
+    rf"{_DAY}{_TH} (?:{_SPELLINGS})\b\.?",
+    r"\d\d?/\d\d?/\d{2,4}",
+    r"\d{4}-\d\d-\d\d",
+)
 _DATE_CUES = word_set("on due dated until till since monday tuesday wednesday thursday friday saturday sunday")
 _WEAK_DATE_CUES = word_set("by before after from through ends starts begins expires opens closes deadline date")
 _MERIDIEM = r" ?([AaPp])(?:\. ?[Mm]\b\.?|[Mm]\b)"
@@ -18,6 +33,7 @@ _DAYS_IN_MONTH = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 
 
 def say_dates(draft: Draft, day_first: bool) -> None:
+    draft.say(r"(?<=[\w.]) ?[-–] ?(?=\w)", _between_dates, needs="-–")
     draft.say(rf"{START}(\d{{4}})([-/.])(\d\d?)\2(\d\d?)(?:(T)(?=\d\d:)|(?![\w]|[-/.]\d))", _iso_date, "-/.")
     numeric = rf"{START}(?<!-)(\d\d?)([-/.])(\d\d?)\2([12]\d{{3}}|\d\d)(?!\w|[-/.]\d)"
     draft.say(numeric, lambda match: _numeric_date(match, day_first), needs="-/.")
@@ -32,6 +48,15 @@ def say_dates(draft: Draft, day_first: bool) -> None:
     draft.say(rf"{START}{days}(?: of)? {month}{year}", _day_then_month)
     draft.say(rf"\b{month} (?:the )?{days}{_END}(?! ?[ap]\.?m\b){year}", _month_then_day)
     draft.say(rf"\b{month}(,| of)? ([12]\d{{3}}){_END}", _month_and_year)
+
+
+def _between_dates(match: Match) -> str | None:
+    if not (preceded(match, r"\d[a-z]{0,2}|\d \w+\.?") and followed(match, r"\d|\w+\.? \d")):
+        return None
+    for date in _WHOLE_DATES:
+        if followed(match, rf"{date}(?!\d)") and preceded(match, rf"\b{date}(?:,? \d{{4}})?"):
+            return "and" if preceded(match, r"\b[Bb]etween .{5,20}") else "to"
+    return None
 
 
 def _year(written: str) -> str:

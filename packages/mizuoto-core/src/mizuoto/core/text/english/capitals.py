@@ -8,13 +8,15 @@ from mizuoto.core.text.draft import Draft, Match, before, word_before
 _SAID = word_set(
     """NASA NATO UNESCO UNICEF OPEC FIFA UEFA NASDAQ COVID AIDS SARS LASER RADAR ASCII JPEG GIF PIN RAM ROM SIM LAN
     WIFI CAPTCHA IKEA LEGO FEMA OSHA DARPA CERN NAFTA ASEAN NASCAR POTUS SWAT STEM YAML JSON CUDA UNIX DOS BIOS NOAA
-    NVIDIA"""
+    NVIDIA TOEFL IELTS CRISPR FEDEX MIDI WYSIWYG NIMBY FOMO YOLO"""
 )
 # Spelt, although they could be pronounced.
 _SPELT = word_set(
     """ASAP UCLA USDA ACLU NAACP NCAA IEEE ESPN USPS USSR OECD IAEA UEFI ISBN IMAP EULA IMEI NYPD LAPD WNBA ADHD
     YMCA UCSD UCSF AARP USAF IETF ISO FBI CIA USA API CEO CFO CTO COO CPU GPU USB URL DNA RNA UK EU UN AI UI UX ID IP
-    FAQ ATM DIY ETA FYI IRS NBA NSA EPA FDA IOU IQ MBA MIT MRI SUV UFO VIP AC IBM ABC HBO HIV ICU OS PDF NYC OMG"""
+    FAQ ATM DIY ETA FYI IRS NBA NSA EPA FDA IOU IQ MBA MIT MRI SUV UFO VIP AC IBM ABC HBO HIV ICU OS PDF NYC OMG
+    NYSE OSCE EEOC IMHO EMEA ICYMI AFAIK IIRC ASPCA USCIS ASMR IUCN UNSC OPCW ICAO IFRS AFL EOD UART USSD UUID
+    IPO NGO OEM CIO ICBM YWCA UNHCR USMC ACPI DOJ DOD DEA ROI SEO SOS UAE"""
 )
 # Words when shouted, letters among ordinary text.
 _EITHER = word_set("US IT AM WHO LED SAT ACT AD OR IN ME HI OH PA LA MA ER RAF POW")
@@ -31,7 +33,9 @@ _SHORT_WORDS = word_set(
     OOH OWL PAD PAL PAN PIT POT PUB RAT RAY ROB ROD RUB RUG SAM SIN SKI SPA SPY SUM TAB THY TIN TOE TOM TON TUB WAX WEB
     YEP YUP"""
 )
-_ONSET = r"(?:[BCFGPS]L|[BCDFGPTW]R|[CGPRSTW]H|S[CKMNPQTW]|[DT]W|[GK]N|PS|KH|LL|S[CPT]R|SP[LH]|[CPST]HR|SCH|CHL|[^AEIOU])?"
+_ONSET = (
+    r"(?:[BCFGPS]L|[BCDFGPTW]R|[CGPRSTW]H|S[CKMNPQTW]|[DT]W|[GK]N|PS|KH|LL|S[CPT]R|SP[LH]|[CPST]HR|SCH|CHL|[^AEIOU])?"
+)
 _CODA = (
     r"(?:(?:[LMNRW]|R[LMN])?"
     r"(?:[^AEIOUJQ]|[CGPST]H|CK|[CFPSX]T|S[KPMC]|TCH|[CG]HT|G[NM]|BT|[DFGPX]TH|GHTH|THM|[DG]ST|[DS]NT|HN|([BDFGPSTZ])\1|TZ))?S?"
@@ -42,7 +46,13 @@ _WORD = r"(?<![^\W_])([A-ZÀ-ÖØ-Þ]{2,}|I(?=['’][A-Z])|(?<=[A-Z]{2} )A(?= [A
 
 def say_capitals(draft: Draft) -> None:
     if re.search("[A-Z]['’]?[A-Z]", draft.open):
+        draft.say(r"(?<=[A-Z]{2})/(?=[A-Z]{2})", _between_initials, needs="/")
         draft.say(_WORD, _capitals)
+
+
+def _between_initials(match: Match) -> str | None:
+    """Nobody says the slash of "TCP/IP"."""
+    return None if _is_word(re.split("[^A-Z]", before(match))[-1]) else " "
 
 
 def letters_or_word(word: str) -> str:

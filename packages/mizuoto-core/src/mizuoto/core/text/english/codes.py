@@ -26,10 +26,11 @@ def say_codes(draft: Draft) -> None:
         draft.say(rf"{START}(?:\(0\d{{1,4}}\)|0\d{{1,4}})(?:[ -]\d{{2,8}}){{1,4}}{_END}", _long_enough)
         draft.say(rf"{START}(?<!-)(?:\d{{4}}(?: \d{{4}}){{3}}|\d+(?:-\d+){{2,}}){_END}", _long_enough)
         draft.say(rf"{START}(?<![-$£€])(\d{{3}})([- ])(\d{{4}}){_END}", _local_telephone)
-        draft.say(r"\b1-8\d\d(?=-[A-Z])", _telephone, needs="-")
+        draft.say(r"(?<=\0 )x(?=\d{1,5}\b)", lambda match: "extension", needs="x")
+    draft.say(r"\b1-8\d\d-(?=[A-Z])", lambda match: _telephone(match) + ", ", needs="-")
     draft.say(rf"{START}\d+(?:(?:\.\d+){{2,}}|(?:\.\d+)?\.x\b)", _dotted, needs=".")
     draft.say(rf"{START}\d{{1,3}}\.[1-9]\d{_END}", _release, needs=".")
-    draft.say(rf"{START}(?<![$£€¥₹])(?<!\d-)\d{{3,}}(?![\d%a-z]|[-–.,:/]\d)", _identifier)
+    draft.say(rf"{START}(?<![$£€¥₹])(?<!\d-)\d{{3,}}(?![\d%a-z]|[-–.,:/]\d)", lambda m: _identifier(m, draft.source))
 
 
 def _groups(written: str, zero: str) -> str:
@@ -78,8 +79,11 @@ def _release(match: Match) -> str | None:
     return _parts(match[0]) if preceded(match, cue) else None
 
 
-def _identifier(match: Match) -> str | None:
+def _identifier(match: Match, source: str) -> str | None:
     written = match[0]
+    typed_before = source[max(0, match.start() - 8) : match.start()]  # a label's short form is read by now
+    if re.search(r"(?i)\b(?:rm|ste|apt|hwy|rte|ext)\.? ?$", typed_before):
+        return in_pairs(written)
     if written == "007" or (written[0] == "0" and len(written) == 4 and followed(match, " hours")):
         return "double oh seven" if written == "007" else f"oh {in_pairs(written[1:])}"
     if len(written) < 6 and followed(match, _STREET) and not preceded(match, r"(?i:\b(?:in|since|by) )"):

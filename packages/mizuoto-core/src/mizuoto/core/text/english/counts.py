@@ -13,9 +13,11 @@ _YEAR_CUES = word_set(
     """in since year circa c. ca. until till during early late mid born died spring summer autumn fall winter class ad
     © copyright est. founded established fy dated"""
 )
-_WEAK_YEAR_CUES = word_set("of from by before after between to and around through for the his her their its")
+_WEAK_YEAR_CUES = word_set("of from by before after between and around through for the his her their its")
+_OWNERS = word_set("the his her their its my our your")
 _COUNT_CUES = word_set(
-    "about approximately nearly almost over under only exactly than least most costs cost page scored total equals"
+    """about approximately nearly almost over under only exactly than least most costs cost page scored total equals
+    counted need needs sold bought has have had paid owe owes add plus minus times weighs holds"""
 )
 _ERA = r" ?(?:BCE?|CE|AD|B\.C\.|A\.D\.)(?!\w)"
 _SET_PHRASES = table(
@@ -25,6 +27,7 @@ _SET_PHRASES = table(
 _SCALES = table("k=thousand, K=thousand, m=million, M=million, B=billion, bn=billion")
 _AFTER_HALF = word_set("a an the of off price full empty past way done as my your his her our their")
 _TOTALS = r"(?i:\b(?:total|sum|number|answer|result|score|count|population|price|balance|limit)(?: is| was|:) )"
+_SCORE_CUES = r"(?i:\b(?:scored?|won|lost|beat|drew|led|voted?)\b(?: \w+){0,2}:? )"
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 
 
@@ -33,11 +36,15 @@ def say_counts(draft: Draft) -> None:
     draft.say(rf"(?<![\w./-])(?:{phrases})(?![\w/]|[.,-]\d)", lambda match: _SET_PHRASES[match[0]], needs="/-k")
     draft.say(rf"{START}({NUMBER})[eE]([-+]?)(\d{{1,3}})\b", _scientific, needs="eE")
     draft.say(rf"(?<=[\w)])(?:\^(-?)(\d+)|(⁻?)([{_RAISED}]+))", _power, needs="^" + _RAISED)
-    draft.say(rf"(?:(?<=\b[1-3]/[2-48])|(?<=[{numerals.VULGAR}]))[-–](?=\d)", lambda m: " to ", needs="/" + numerals.VULGAR)
+    draft.say(
+        rf"(?:(?<=\b[1-3]/[2-48])|(?<=[{numerals.VULGAR}]))[-–](?=\d)", lambda m: " to ", needs="/" + numerals.VULGAR
+    )
     draft.say(rf"{START}(?<!/){FRACTION}(?:(?:st|nd|rd|th)s?\b)?", _fraction, needs="/⁄" + numerals.VULGAR)
     draft.say(rf"{START}(?<!/)({NUMBER})/({NUMBER})(?![\d/])", _slashed, needs="/")
     draft.say(rf"{START}{NUMBER}(?::{NUMBER})+", _ratio, needs=":")
     draft.say(rf"(?<=\d[snrt][tdh]){DASH}(?=\d+[snrt][tdh]\b)|(?<=0s){DASH}(?=\d+0s)", lambda m: "to", needs="-–")
+    draft.say(r"(?<=\b[QH][1-4])[-–](?=[QH][1-4]\b)", lambda match: "to", needs="-–")
+    draft.say(r"(?<=[A-Za-z]{2})\.(?=\d{1,2}\b)(?!\d+ [a-z]+s\b)", _inner_point, needs=".")
     draft.say(rf"{START}({numerals.INTEGER})(?i:st|nd|rd|th)(s?)\b", _ordinal, needs="tTdD")
     draft.say(r"(?:(?<!\w)['’‘]|(?<![\w.,]))(\d{1,4})['’]?s\b", _decade, needs="s")
     draft.say(r"(?<![\w.,!?])['’‘](\d\d)\b(?!['’])", lambda m: numerals.two_digits(int(m[1])), needs="'’‘")
@@ -45,10 +52,16 @@ def say_counts(draft: Draft) -> None:
     draft.say(rf"{START}({NUMBER})[x×](?!\w)", lambda match: f"{number(match[1])} times", needs="x×")
     draft.say(rf"{START}(?<!-)({NUMBER})({DASH})({NUMBER})(?![\w]|-\d)", _range, needs="-–—~")
     draft.say(
-        r"(?<![A-Za-z\d])(?=[A-Za-z]+-?\d|[\d.]*\d[A-Za-z])(?:(?<![\d\0]-)[A-Za-z]+-(?=\d))?(?:[A-Za-z\d]|(?<=\d)\.(?=\d))+", _mixed
+        r"(?<![A-Za-z\d])(?=[A-Za-z]+-?\d|[\d.]*\d[A-Za-z])(?:(?<![\d\0]-)[A-Za-z]+-(?=\d))?(?:[A-Za-z\d]|(?<=\d)\.(?=\d))+",
+        _mixed,
     )
     draft.say(rf"({SIGN})?({NUMBER})", _plain)
+    draft.erase(r"(?<=\0),(?=\0)", lambda match: ", ", needs=",")
     draft.say(r"[₀-₉]+", lambda match: number(unicodedata.normalize("NFKC", match[0])), needs="₀₁₂₃₄₅₆₇₈₉")
+
+
+def _value(written: str) -> float:
+    return float(numerals.ungrouped(written))
 
 
 def _scientific(match: Match) -> str:
@@ -62,6 +75,11 @@ def _power(match: Match) -> str | None:
     if not negative and exponent in ("2", "3"):
         return "squared" if exponent == "2" else "cubed"
     return f"to the power of {'minus ' * bool(negative)}{number(exponent)}"
+
+
+def _inner_point(match: Match) -> str | None:
+    """As in "beta.2" and "IV.2". Elsewhere it is a full stop with no space after it."""
+    return "point" if preceded(match, r"\b(?:alpha|beta|rc|dev|[IVX]+)") else None
 
 
 def _is_rating(match: Match) -> bool:
@@ -83,7 +101,7 @@ def _slashed(match: Match) -> str:
     top, bottom = match.groups()
     if re.fullmatch(r"(?:19|20)\d\d", top) and bottom.isdecimal() and int(bottom[-2:]) == (int(top) + 1) % 100:
         return f"{in_pairs(top)} {in_pairs(bottom)}"
-    is_share = float(top.replace(",", "")) <= float(bottom.replace(",", ""))
+    is_share = _value(top) <= _value(bottom)
     if is_share and (_is_rating(match) or bottom in ("5", "10", "100")):
         return f"{number(top)} out of {number(bottom)}"
     is_split = top.isdecimal() and bottom.isdecimal() and len(top + bottom) == 4 and int(top) + int(bottom) == 100
@@ -103,8 +121,11 @@ def _ratio(match: Match) -> str:
 
 
 def _ordinal(match: Match) -> str | None:
-    written = match[1].replace(",", "")
-    return numerals.ordinal(int(written)) + match[2] if len(written) < 19 else None
+    written = numerals.ungrouped(match[1])
+    if len(written) > 18:
+        return None
+    words = numerals.ordinal(int(written))
+    return None if match[0].endswith("st") and not words.endswith("first") else words + match[2]
 
 
 def _decade(match: Match) -> str:
@@ -117,6 +138,8 @@ def _decade(match: Match) -> str:
 def _scaled(match: Match) -> str | None:
     low, low_scale, high, scale = match.groups("")
     counts_things = numerals.is_plural(word_after(match)) or "." in high
+    if scale in "kK" and word_before(match) in ("a", "an") and not low:
+        return f"{number(high)} K"  # a race, a resistor or a rise: all are said with the letter
     if scale in "kK" and high in ("4", "8", "5", "2") and not low:
         is_sum = scale == "k" or followed(match, " (?:people|users|views|followers|words|miles|steps|dollars)")
         if not is_sum or followed(match, " (?:video|TV|monitor|screen|display|resolution|run|race)"):
@@ -144,7 +167,11 @@ def _is_year(match: Match, written: str) -> bool:
     if preceded(match, _TOTALS):
         return False
     if counts_things:
-        return cue in ("the", "his", "her", "their", "its") and 1900 < value < 2100
+        return cue in _OWNERS and 1900 < value < 2100
+    if value in (1024, 2048) or followed(match, " ?[-+=×*] ?[\\d\\0]"):
+        return False
+    if cue == "to":
+        return 1700 < value < 2100 or preceded(match, r"(?:\d{3}|back|dates?|dating) to ")
     return value > 1700 or cue in _WEAK_YEAR_CUES or preceded(match, r"^|\(|\0 ?|, |[A-Z]\w+ ")
 
 
@@ -158,7 +185,7 @@ def _range(match: Match) -> str | None:
         are_round = int(low) % 50 == 0 and int(high) % 50 == 0 and numerals.is_plural(word_after(match))
         if not are_round and word_before(match) != "pages":
             return f"{in_pairs(low)} {link} {in_pairs(high) if len(high) > 2 else numerals.two_digits(int(high))}"
-    if dash in (" - ", " – ", "—") and float(low.replace(",", "")) >= float(high.replace(",", "")):
+    if dash in (" - ", " – ", "—") and _value(low) >= _value(high) and not preceded(match, _SCORE_CUES):
         return None  # a dash in the sentence
     return f"{number(low)} {link} {number(high)}"
 
@@ -172,6 +199,8 @@ def _mixed(match: Match) -> str:
         if part.isalpha():
             spelt = len(part) == 1 or (is_code and len(part) < 5) or not re.search("[aeiouy]", part.lower())
             words.append(" ".join(part.upper()) if spelt else letters_or_word(part) if part.isupper() else part)
+        elif part.count(".") == 1 and (part == parts[0] or part[0] == "0"):
+            words.append(number(part))
         elif "." in part:
             words.append(" point ".join(map(number, part.split("."))))
         else:

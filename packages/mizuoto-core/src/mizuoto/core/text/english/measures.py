@@ -31,12 +31,17 @@ _UNITS = table(
     kV=kilovolt, mA=milliamp, mAh=milliamp hour, Ω=ohm, kΩ=kilohm, kJ=kilojoule, kcal=kilocalorie, cal=calorie,
     Nm=newton meter, Pa=pascal, hPa=hectopascal, kPa=kilopascal, MPa=megapascal, dB=decibel, hp=horsepower/horsepower,
     mmHg=millimeter* of mercury, mmol=millimole, mol=mole, px=pixel, MP=megapixel, pts=point, pcs=piece,
-    kts=knot, A=amp, C=degree* Celsius, F=degree* Fahrenheit"""
+    kts=knot, st=stone/stone, Mbit=megabit, Gbit=gigabit, kWp=kilowatt* peak, Ah=amp hour, IU=I U/I U,
+    kms=kilometer, Km=kilometer, gm=gram, gms=gram, Hrs=hour, Lbs=pound, mhz=megahertz/megahertz, ghz=gigahertz/gigahertz,
+    A=amp, C=degree* Celsius, F=degree* Fahrenheit"""
 )
 _PERIODS = word_set("second minute hour day night week month year person head user unit share item gallon pound mile")
+_PERIOD = "s|sec|second|min|minute|h|hr|hour|day|night|wk|week|mo|month|yr|year"
 _KITCHEN = "cup|teaspoon|tablespoon|pound|ounce|inch|mile|hour|gallon|pint|quart|lit(?:er|re)|acre|stick|tank"
 _POWERS = {"": "", "²": "square ", "2": "square ", "³": "cubic ", "3": "cubic "}
 _UNIT = "|".join(sorted(map(re.escape, _UNITS), key=len, reverse=True)).replace("°", "[°º] ?").replace("µ", "[µμ]")
+# The unit of "5kg-10kg" is said once.
+_SAME_UNIT = rf"(?:(?P<twice> ?[%°A-Za-z]{{1,4}})(?={DASH}[\d.,]{{1,12}}(?P=twice)(?![A-Za-z])))"
 _NOT_NOUNS = word_set(
     """a an the and or but of in on at to for from by with per each is was are were has had have will would can could
     that which who when if so than as off more less away ago long wide high tall deep thick old later apart every
@@ -46,26 +51,36 @@ _NOT_NOUNS = word_set(
     only also still never always already again instead too alone across around through between under above below"""
 )
 _DETERMINERS = word_set("the this my your his our their its every each")
-_HEAT_CUES = r"(?i)\b(?:bake|roast|oven|(?:pre)?heat|temp|fever|outside|degrees|sunny|cold|hot|warm|boil|freez|highs?\b|lows?\b)"
+_HEAT_CUES = (
+    r"(?i)\b(?:bake|roast|oven|(?:pre)?heat|temp|fever|outside|degrees|sunny|cold|hot|warm|boil|freez|highs?\b|lows?\b)"
+)
 _RACED = word_set("finals heats hurdles sprints races relays intervals lengths cables waves walls cliffs")
 
-PER = r"/(?:[A-Za-z]+)[²³]?"
+_COUNTS = word_set("one two three four five six seven eight nine ten twelve several")
+
+PER = r"(?:/[A-Za-z]+[²³]?){1,2}"
 
 
 def say_measures(draft: Draft) -> None:
-    draft.say(rf"{START}(\d)(?:['’′] ?(\d\d?)(?:[\"”″]|'')?| ?ft\.? ?(\d\d?) ?in\b)(?![\d\w])", _height, "'’′f")
+    draft.say(
+        rf"{START}(\d)(?:['’′] ?(\d\d?)(?:[\"”″]|'')?| ?ft\.? ?(\d\d?)(?: ?in\b|(?<=ft\d)|(?<=ft\d\d)))(?!\w)",
+        _height,
+        "'’′f",
+    )
     draft.say(r"(\d{1,3})° ?(\d\d?)['′](?: ?([\d.]+)[\"″])?(?: ?([NSEW])\b)?", _bearing, needs="°")
     draft.say(rf"{START}(\d+)h ?(\d\d?)(?:m|min)\b(?: ?(\d\d?)s\b)?", _duration, needs="h")
     draft.say(rf"{START}({FRACTION}|{NUMBER})([\"″′])", _inches, needs='"″′')
+    draft.say(rf"{START}({NUMBER})['’](?= (?:long|wide|tall|high|deep|by|x)\b)", _feet, needs="'’")
     draft.say(r"(?<=\d)(?:[x×]| [x×] )(?=\d)", _by, needs="x×")
     if re.search(r"[\d½-¾¼⅓-⅞][ -]?[^\s\d.,!?]", draft.open):
         amount = f"(?:{FRACTION}|{NUMBER})"
         draft.say(
-            rf"(?P<sign>{SIGN})?{START}(?:(?P<low>{amount})(?:%(?=[^%]+%))?(?P<link>{DASH}| to (?=-))(?P<sign2>-)?)?"
+            rf"(?P<sign>{SIGN})?{START}(?:(?P<low>{amount}){_SAME_UNIT}?(?P<link>{DASH}| to (?=-))(?P<sign2>-)?)?"
             rf"(?P<high>{amount})(?P<scale> (?:thousand|[mb]illion))?(?P<gap>[ -]?)(?P<unit>{_UNIT})"
             rf"(?P<power>[²³]|(?<=m)[23])?(?P<per>{PER})?(?:(?<![\w])|(?![\w'’&]|\.\w))(?P<dot>\.(?= [a-z(]|,))?",
             _measure,
         )
+        draft.say(rf"(?<=[a-z])/({_PERIOD})\b", _rate, needs="/")
         draft.say(rf"{START}({FRACTION}) ({_KITCHEN})\b", _kitchen_fraction, needs="/⁄" + numerals.VULGAR)
 
 
@@ -75,19 +90,27 @@ def is_attributive(match: Match) -> bool:
     if not noun or noun.lower() in _NOT_NOUNS:
         return False
     is_verb = noun.endswith(("ed", "ly")) and noun not in ("speed", "bed", "daily", "monthly", "weekly", "yearly")
+    if numerals.is_plural(noun) and (word_before(match) in _COUNTS or preceded(match, r"\b\d\d? ?\0+")):
+        return True
     return word_before(match) in ("a", "an") or (word_before(match) in _DETERMINERS and not is_verb)
 
 
 def per_words(written: str) -> str:
+    return "".join(_per(f"/{part}") for part in written.split("/")[1:])
+
+
+def _per(written: str) -> str:
     name = written[1:].rstrip("²³")
-    if not name:
-        return ""
     if name not in _UNITS and name not in _PERIODS:
         return f" per {name}" if name.islower() else written
     unit = _unit_name(name, several=False) if name in _UNITS else name
     if written[-1] == "²" and unit == "second":
         return " per second squared"
     return f" per {_POWERS.get(written[-1], '')}{unit}"
+
+
+def _rate(match: Match) -> str | None:
+    return per_words(match[0]).lstrip() if preceded(match, r"\d[kKM]? [a-z]+") else None
 
 
 def _unit_name(symbol: str, several: bool) -> str:
@@ -98,7 +121,7 @@ def _unit_name(symbol: str, several: bool) -> str:
 
 
 def _amount(written: str) -> str | None:
-    if re.fullmatch(r"[\d.,]+", written):
+    if re.fullmatch(r"[\d., ]+", written):
         return number(written)
     parts = numerals.fraction_parts(written)
     return numerals.fraction(*parts) if parts else None
@@ -132,8 +155,10 @@ def _is_unit(match: Match, symbol: str) -> bool:
     if symbol == "in":
         measured = followed(match, r" (?:long|wide|tall|high|deep|thick|of|by|x)\b")
         return not gap or measured or (bool(match["dot"]) and gap == " ")
+    if symbol == "st":
+        return not written.endswith("1") or written.endswith("11") or followed(match, r" \d+ ?lb")
     if symbol in ("C", "F"):  # else a seat, a flat or a model
-        is_measured = bool(match["sign"]) or ("." in written and not gap) or "°" in _around(match)
+        is_measured = bool(match["sign"]) or "." in written or "°" in _around(match)
         return not followed(match, r"\.? [A-Z]|-") and (is_measured or bool(re.search(_HEAT_CUES, _around(match))))
     if symbol == "A":
         return not gap and bool(re.search(r"(?i)\b(?:current|fuse|draws?|charger|breaker|circuit)|\dV", _around(match)))
@@ -141,7 +166,9 @@ def _is_unit(match: Match, symbol: str) -> bool:
         if preceded(match, "[A-Z]-"):
             return False  # several B-52s
         is_decade = re.fullmatch(r"\d*0|\d{3,4}", written) and not gap
-        return not is_decade or preceded(match, r"(?i:\b(?:for|after|every|took|takes|wait|within|timeout(?: of| is)?) )")
+        return not is_decade or preceded(
+            match, r"(?i:\b(?:for|after|every|took|takes|wait|within|timeout(?: of| is)?) )"
+        )
     if symbol in ("W", "V", "L") and gap:
         return not followed(match, r"\.? [A-Z\d]")
     if symbol == "m" and not gap and not match["per"]:
@@ -187,9 +214,14 @@ def _duration(match: Match) -> str:
     return " ".join(_counted(part, unit) for part, unit in zip(match.groups(), ("h", "min", "s"), strict=True) if part)
 
 
+def _feet(match: Match) -> str | None:
+    in_quotes = re.search(r"(?<!\w)['‘]", before(match))
+    return None if in_quotes else f"{number(match[1])} {_unit_name('ft', several=match[1] != '1')}"
+
+
 def _inches(match: Match) -> str | None:
     # A straight mark may close a quotation, which may have opened in an earlier sentence.
-    if match[2] == '"' and ('"' in match.string[: match.start()] or not followed(match, " [a-z]")):
+    if match[2] == '"' and (match.string.find('"', 0, match.start()) >= 0 or not followed(match, " [a-z]")):
         return None
     if match[2] == '"' and word_after(match) in ("he", "she", "said", "they"):
         return None
@@ -203,7 +235,7 @@ def _inches(match: Match) -> str | None:
 def _by(match: Match) -> str | None:
     if preceded(match, r"(?<![\d.])0"):
         return None  # hexadecimal
-    is_sum = followed(match, r"[\d.,]+(?: ?[=^]| is \d| equals)") or preceded(
+    is_sum = followed(match, r"[\d.,]+(?: ?[=^]| is \d| equals| ?(?:[mk]?g|m[lL]|[GT]B|oz|lbs?)\b)") or preceded(
         match, r"(?:[Ww]hat(?: is|'s)|[=+]) [\d.]+"
     )
     return "times" if is_sum else "by"

@@ -25,7 +25,8 @@ _SCALES = table(
 _SCALE = r"(?i:(?:k|mm?|mn|bn?|tn?)\b| (?:bn|mn|mil|[MBK](?-i:(?<![a-z])))\b|[ -](?:thousand|[mb]illion|trillion|lakh|crore)\b)"
 _NAME = "|".join(map(re.escape, [*_CURRENCIES, *_CODES]))
 _CODE = "|".join(name for name in [*_CURRENCIES, *_CODES] if len(name) == 3 and name.isalpha())
-_AMOUNT = rf"(?:\d{{1,3}}(?:\.\d{{3}})*,\d\d(?![\d,])|{NUMBER})"
+_PRICE_CUES = r"(?i:\b(?:only|just|costs?|paid|pay|save|for) )"
+_AMOUNT = rf"(?:\d{{1,3}}(?:\.\d{{3}}){{0,5}},\d\d(?![\d,])|{NUMBER})"
 
 
 def say_money(draft: Draft) -> None:
@@ -40,6 +41,7 @@ def say_money(draft: Draft) -> None:
         )
         draft.say(rf"(?P<sign>{SIGN})?{START}(?:{low}{DASH})?{high} ?(?P<name>{_NAME})(?!\w)(?P<per>{PER})?", _sum)
     draft.say(rf"{START}({NUMBER}) ?¢", _cents, needs="¢")
+    draft.say(rf"{START}(\d\d?)c\b", lambda m: _cents(m) if preceded(m, _PRICE_CUES) else None, needs="c")
     draft.say(rf"{START}({INTEGER}\.\d\d) (dollar|euro)s\b", _named_sum, needs=".")
     draft.say(rf"{START}(\d\d?)p\b", lambda m: f"{number(m[1])} {'penny' if m[1] == '1' else 'pence'}", needs="p")
 

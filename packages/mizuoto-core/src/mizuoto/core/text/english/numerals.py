@@ -18,7 +18,9 @@ _NOT_PLURALS = word_set(
 )
 
 VULGAR = "½⅓⅔¼¾⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
-INTEGER = r"(?:\d{1,3}(?:,\d{3})+(?!,?\d)|\d{1,2}(?:,\d\d)+,\d{3}(?!\d)|\d+)"
+INTEGER = (
+    r"(?:\d{1,3}(?:,\d{3}){1,12}(?!,?\d)|\d{1,2}(?:,\d\d){1,6},\d{3}(?!\d)|[1-9]\d{0,2}(?: \d{3}){0,3} 000(?!\d)|\d+)"
+)
 NUMBER = rf"(?:{INTEGER}(?:\.\d+)?|(?<![\w.\0])\.\d+)"
 FRACTION = rf"(?:(?:\d{{1,3}}[ -])?\d{{1,2}}[/⁄]\d{{1,3}}(?![\d/])|(?:\d{{1,3}} ?)?[{VULGAR}])"
 START = r"(?<![\w.])(?<!\d[,/])"  # not in the middle of a word or of another number
@@ -60,8 +62,12 @@ def two_digits(value: int) -> str:
     return f"{'oh ' * (value < 10)}{cardinal(value)}"
 
 
+def ungrouped(written: str) -> str:
+    return written.replace(",", "").replace(" ", "")
+
+
 def number(written: str) -> str:
-    whole, point, decimals = written.replace(",", "").partition(".")
+    whole, point, decimals = ungrouped(written).partition(".")
     if len(whole) > 18 or (len(whole) > 1 and int(whole[0]) == 0):
         words = digits(whole)
     else:

@@ -14,7 +14,7 @@ from mizuoto.core.text.abbreviations import (
     table,
     word_set,
 )
-from mizuoto.core.text.draft import Draft, Match, before, followed, preceded, word_after, word_before
+from mizuoto.core.text.draft import Draft, Match, after, before, followed, preceded, word_after, word_before
 from mizuoto.core.text.english.numerals import cardinal, ordinal
 
 _DOTTED = table("e.g=for example, i.e=that is, ph.d=P H D, n.b=note, a.k.a=A K A, o.k=okay")
@@ -32,6 +32,9 @@ _RULERS = word_set(
     Gustavus Seti Stephen Michael Basil Theodosius Leopoldo Manuel Pedro Juan Henri François Umberto Maximilian Rudolf
     Conrad Sigismund Casimir Christopher Eric Erik Magnus Oscar Rainier Baldwin Murad Bayezid Mahmud Cyrus Artaxerxes
     Antiochus Seleucus Adrian Callixtus Celestine Eugene Gregorio Martin Faisal Edmund Kenneth Duncan Constantius"""
+)
+_GIVEN_NAMES = word_set(
+    "Thomas Thurston Daniel Samuel Walter Arthur Frank Benjamin Andrew Anthony Donald Lawrence Marshall Howard"
 )
 _RANKS = r"\b(?:King|Queen|Pope|Emperor|Empress|Tsar|Czar|Kaiser|Sultan|Pharaoh|Prince|Duke)(?: [A-Z]\w+){1,2} "
 _NUMBERED = word_set(
@@ -57,6 +60,7 @@ def say_labels(draft: Draft) -> None:
     draft.say(r"(?<![\w%])(?<!\d )~ ?(?=[\d$£€])", lambda match: "about", needs="~")
     draft.say(r"(?<![-=<>])([<>]) ?(?=[\d$£€])(?!3(?![\w.]| \w))", _comparison, needs="<>")
     draft.say(r"(?<=\d) ?\* ?(?=\d)", lambda match: " times ", needs="*")
+    draft.say(r"(?<= )\*(?=\d)|(?<=\b[1-5])\*(?= )", lambda match: "star", needs="*")
     draft.say(r"(?<=\d) / (?=[\d.]+ ?=)", lambda match: " divided by ", needs="=")
 
 
@@ -139,7 +143,12 @@ def _calendar_name(match: Match, written: str, has_dot: bool) -> str | None:
     # The rest are also words or names.
     in_a_date = written in WEEKDAYS and followed(match, r",? \0") and word_before(match) != "the"
     cued = word_before(match) in ("on", "next", "last", "every", "until", "in") and (has_dot or written in WEEKDAYS)
-    return name if in_a_date or (cued and not word_after(match).istitle()) else None
+    beside = r"(?:Mon|Tues?|Wed|Thu(?:rs?)?|Fri|Sat|Sun)\.?"
+    in_a_list = written in WEEKDAYS and (
+        followed(match, rf"(?:, | & | and | or |/){beside}(?!\w)")
+        or preceded(match, rf"\b{beside}(?:, | & | and | or |/)")
+    )
+    return name if in_a_date or in_a_list or (cued and not word_after(match).istitle()) else None
 
 
 def _around_name(match: Match, key: str, has_dot: bool) -> str | None:
@@ -167,16 +176,26 @@ def _around_name(match: Match, key: str, has_dot: bool) -> str | None:
 
 
 def say_roman_numerals(draft: Draft) -> None:
+    draft.say(r"(?<=[a-z.] )(?:x{0,2}(?:i{2,3}|i[vx]|vi{1,3})|x{1,2}[iv])\b(?![-'’])", _small_roman, needs="iv")
     if re.search(r"[IVX]\b|XL|MM|MC", draft.open):
         draft.say(r"\bWW(II?)\b", lambda match: f"World War {cardinal(len(match[1]))}", needs="W")
         draft.say(rf"(?<=[\w.] ){_ROMAN}(?![\w&-]|['’](?!s\b)|\.\w)", _roman)
 
 
+def _roman_value(written: str) -> int:
+    values = [_ROMAN_VALUES[letter] for letter in written.upper()]
+    return sum(-a if a < b else a for a, b in zip(values, [*values[1:], 0], strict=True))
+
+
+def _small_roman(match: Match) -> str | None:
+    return cardinal(_roman_value(match[0])) if word_before(match) in _NUMBERED | {"page"} else None
+
+
 def _roman(match: Match) -> str | None:
-    written, cue = match[0], word_before(match)
+    written, cue, value = match[0], word_before(match), _roman_value(match[0])
     name = before(match).split()[-1].lstrip("(\"'“")
-    values = [_ROMAN_VALUES[letter] for letter in written]
-    value = sum(-a if a < b else a for a, b in zip(values, [*values[1:], 0], strict=True))
+    if len(written) > 1 and value < 40 and followed(match, " (?:[Cc]entury|Dynasty|Olympi)"):
+        return ordinal(value)
     is_ruler = name in _RULERS or preceded(match, _RANKS)
     if written == "I" and _is_pronoun(match, name, is_ruler):
         return None
@@ -184,12 +203,12 @@ def _roman(match: Match) -> str | None:
         is_letter = len(written) == 1 and (value > 10 or (written != "I" and not name[:1].isupper()))
         return None if is_letter or (value > 200 and len(written) < 4) else cardinal(value)
     if is_ruler and value < 30:
-        is_initial = len(written) == 1 and followed(match, r"\. [A-Z]")
+        is_initial = (len(written) == 1 and followed(match, r"\. [A-Z]")) or (name, written) == ("Malcolm", "X")
         return None if is_initial else f"the {ordinal(value)}"
     if len(written) == 1 or value > 39 or written in ("XX", "XXX"):
         return cardinal(value) if len(written) > 4 else None
-    given_name = before(match).split()[-2:][0]
-    if written in ("II", "III", "IV") and (given_name in _RULERS or preceded(match, r"\b(?:[A-Z]\.|Mr\.?) [A-Z]\w+,? ")):
+    is_named = before(match).split()[-2:][0] in _RULERS | _GIVEN_NAMES
+    if written in ("II", "III", "IV") and (is_named or preceded(match, r"\b(?:[A-Z]\.|Mr\.?) [A-Z]\w+,? ")):
         return f"the {ordinal(value)}" if name[:1].isupper() else cardinal(value)  # an heir to a name
     is_title = (
         name.istitle()
@@ -216,6 +235,7 @@ def _is_pronoun(match: Match, name: str, is_ruler: bool) -> bool:
 
 def say_symbols(draft: Draft) -> None:
     draft.say(r"\b([A-G])(?:#|♯)(?!\w)", lambda match: f"{match[1]} sharp", needs="#♯")
+    draft.say(r"(?<= )(?:[A-DO]|AB)[-−](?=[.,;:!?)]|$| (?:in|on|for|blood)\b)", _grade, needs="-−")
     draft.say(r"\b([A-G])♭", lambda match: f"{match[1]} flat", needs="♭")
     draft.say(r"(?<!\.)\.NET\b", lambda match: "dot net", needs="N")
     draft.say(r"(?<![^\W_])([A-Z]{2,3})(?=&[A-Z])", lambda match: " ".join(match[1]), needs="&")
@@ -228,6 +248,11 @@ def say_symbols(draft: Draft) -> None:
     if any(symbol[-1] in draft.open for symbol in _SYMBOLS if not symbol[-1].isupper()):
         symbols = "|".join(map(re.escape, sorted(_SYMBOLS, key=len, reverse=True)))
         draft.say(rf"(?<![=+@%&])(?:\+\+|{symbols})(?![=+@%&>])", lambda m: _SYMBOLS.get(m[0], "plus plus"))
+
+
+def _grade(match: Match) -> str:
+    is_blood = match[0][:-1] in ("O", "AB") or "blood" in before(match) + after(match)
+    return f"{' '.join(match[0][:-1])} {'negative' if is_blood else 'minus'}"
 
 
 def _heart(match: Match) -> str | None:

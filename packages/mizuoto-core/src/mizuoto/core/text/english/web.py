@@ -13,11 +13,12 @@ _MARKS = {"=": "equals"} | table(
 )
 _ENDINGS = (
     "com|org|net|edu|gov|io|co|ai|dev|app|info|biz|uk|de|fr|ca|au|eu|jp|cn|ru|nl|ch|tv|fm|ly|gg|xyz"
-    "|mil|nz|br|es|se|kr|us|me|COM|ORG|GOV|EDU"
+    "|mil|nz|br|es|se|kr|us|me|pl|pt|ie|za|mx|fi|dk|cz|sg|hk|tw|shop|tech|online|store|site|blog|cloud|wiki"
+    "|COM|ORG|GOV|EDU|[a-z]{2,6}(?=/\\w)"
     "|txt|pdf|docx?|xlsx?|pptx?|csv|json|ya?ml|toml|xml|html?|css|js|ts|py|rs|sh|md|exe|zip|gz|png|jpe?g|gif|svg"
     "|mp[34]|wav|log|cfg|ini"
 )
-_SPELT = word_set("io ai uk de fr ca au eu ru us edu api py ly ini ui faq id usr etc")
+_SPELT = word_set("io ai uk de fr ca au eu ru us ie za fi en edu api py ly ini ui faq id usr etc")
 _REST = r"[^\s<>\"”\0]*[^\s<>\"”\0.,;:!?)\]'’]"
 
 
@@ -46,7 +47,13 @@ def _spoken(address: str) -> str:
             words.append(in_pairs(part) if len(part) != 3 else digits(part))
         elif not part.isalpha():
             words.append(_MARKS.get(part, ""))
-        elif part in _SPELT or len(part) == 1 or (part.isascii() and len(part) < 6 and not re.search("[aeiouy]", part.lower())):
+        elif part in ("COM", "ORG", "GOV", "NET"):
+            words.append(part.lower())
+        elif (
+            part in _SPELT
+            or len(part) == 1
+            or (part.isascii() and len(part) < 6 and not re.search("[aeiouy]", part.lower()))
+        ):
             words.append(" ".join(part.upper()))
         else:
             words.append(letters_or_word(part) if part.isupper() else part)
