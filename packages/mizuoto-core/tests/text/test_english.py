@@ -52,11 +52,9 @@ def test_words_have_the_value_of_their_digits(say, whole, cents):
     assert (value_of(price[1]), value_of(price[2])) == (whole, cents)
 
 
-FRAGMENTS = [
-    *"0 1 2 5 12 30 007 1987 2024 1,000 000 3.5 ½ ² $ £ % ° ' \" - – / : . , + # & x ( ) ~ ^ = < *".split(" "),
-    *"st th s m km kg in ft am pm k M v I IV Jan May Dr. No. USD per of".split(" "),
-    *[" "] * 12,
-]
+MARKS = "0 1 2 5 12 30 007 1987 2024 1,000 000 3.5 ½ ² $ £ % ° ' \" - – / : . , + # & x ( ) ~ ^ = < *"
+LETTERS = "st th s m km kg in ft am pm k M v I IV Jan May Dr. No. USD per of"
+FRAGMENTS = [*MARKS.split(), *LETTERS.split(), *[" "] * 12]
 clutter = st.lists(st.sampled_from(FRAGMENTS), max_size=10).map("".join)
 
 

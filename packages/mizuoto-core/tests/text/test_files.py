@@ -83,3 +83,14 @@ def test_an_unknown_encoding_is_named(encoding):
 @given(st.text(st.characters(categories=["L", "N", "Zs"]), min_size=1), st.sampled_from(["utf-8", "utf-16"]))
 def test_unicode_comes_back_as_it_was_saved(text, encoding):
     assert decode_text(text.encode(encoding), "a.txt") == text
+
+
+def test_colour_codes_from_a_terminal_are_not_text():
+    assert decode_text(b"\x1b[1;32mPassed\x1b[0m all.", "a.txt") == "Passed all."
+
+
+def test_a_stray_control_code_does_not_change_the_encoding():
+    text = (
+        "Bring two towels and a map, for a trip that will last for the three days\0 of the fair, and a hat. That’s all."
+    )
+    assert decode_text(text.encode(), "a.txt") == text

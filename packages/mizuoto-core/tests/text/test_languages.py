@@ -59,3 +59,10 @@ def test_digits_in_chinese_are_read_in_chinese(say, text, spoken):
 
 def test_each_script_in_a_sentence_keeps_its_own_numbers(say):
     assert say("The sign said 14号站台 and we had 3 bags.") == "The sign said 十四号站台 and we had three bags."
+
+
+@pytest.mark.parametrize(
+    "text", ["Pour 2 more.", "Add 2 tbsp pico de gallo.", "Die Hard 2", "2 café lattes", "Ben met 2."]
+)
+def test_a_foreign_looking_word_does_not_make_english_foreign(say, text):
+    assert "two" in say(text)

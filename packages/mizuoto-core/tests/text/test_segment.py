@@ -190,3 +190,8 @@ def test_a_bad_pause_is_named(pieces, tag):
 def test_chunks_must_be_strings(pieces):
     with pytest.raises(RequestError, match="b'bytes'"):
         pieces([b"bytes"])
+
+
+def test_code_is_read_by_the_line_but_a_scene_break_opens_no_code(pieces):
+    assert pieces("```sh\nmake\nrun\n```\nIt is\ndone.") == ["make.", "run.", "It is done."]
+    assert pieces("She left.\n\n~~~\n\nIt was\nlate.") == ["She left.", "It was late."]

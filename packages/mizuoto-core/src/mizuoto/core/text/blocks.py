@@ -65,7 +65,7 @@ class _Layout:
         self._keep_marks = keep_marks
         self._head: str | None = ""  # the start of the line, until its kind is known
         self._kind = "prose"
-        self._in_code = False
+        self._fence = ""  # the character that opened the code block we are in
         self._width = self._last_width = 0  # of this line so far, and of the one before
         self._tail = ""  # the block's last two characters
         self._gap = ""  # a space or line end after unspaced writing, which waits for what follows
@@ -85,7 +85,7 @@ class _Layout:
         head = self._head
         if head is not None:
             if ("```" in head or "~~~" in head) and re.fullmatch(_FENCE, head):
-                self._in_code = not self._in_code
+                self._pass_fence(head.strip())
                 if self._keep_marks:
                     yield from self._write(head)
                 yield from self.end_block(paragraph=True)
@@ -109,9 +109,15 @@ class _Layout:
         yield Break(paragraph, implies_stop=self._kind != "prose")
         self._kind, self._tail, self._gap = "prose", "", ""
 
+    def _pass_fence(self, line: str) -> None:
+        if self._fence:
+            self._fence = "" if line[0] == self._fence else self._fence
+        elif line.strip("~"):  # tildes alone are as often a break between scenes
+            self._fence = line[0]
+
     def _start_line(self, line: str) -> Iterator[str | Break]:
         self._head = None
-        if self._in_code:
+        if self._fence:
             self._kind = "row"
         elif line[0] in _MARK_CHARS and (marks := re.match(_LINE_START, line[:_LONGEST_HEAD])):
             # A wrapped line may begin with a dash, or with a number that ends a sentence: that is no list.

@@ -18,12 +18,12 @@ _NEVER_FIRST = ")]}”’»」』）】》,.;:!?，。、；：！？…ーゃ�
 def find_cut(
     text: str, budget: int, *, cjk_weight: int = 1, never: Iterable[Span] = (), rather_not: Iterable[Span] = ()
 ) -> int:
-    """The length of the first part, at least 1. A span in `never`, or a grapheme, is cut only if it alone is too long."""
+    """The length of the first part, at least 1. A span in `never`, or a grapheme, is cut only if it is too long."""
     room = _room(text, budget, cjk_weight)
     if room >= len(text):
         return len(text)
     penalties = [0.0] * (room + 1)
-    for spans, penalty in ((rather_not, 2.5), (never, 100.0)):
+    for spans, penalty in ((rather_not, 5.5), (never, 100.0)):
         for start, end in spans:
             for position in range(start + 1, min(end, room + 1)):
                 penalties[position] = penalty

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 
-from mizuoto.core.text.abbreviations import word_set
+from mizuoto.core.text.abbreviations import table, word_set
 from mizuoto.core.text.tags import Span
 
 UNKNOWN = "und"  # plainly not English, but no telling which: its digits are left to the engine
@@ -26,9 +26,9 @@ _COMMON_WORDS = {
         wird einem einer sein über oder aber wie waren kann wenn mein ihr schon sehr heute hallo danke bitte""",
     "fr": """le la les et est sont une un des du de je il elle nous vous dans avec sur au aux que qui ne pas à ai y ans
         coûte heures en mais très été ont chapitre c j l d pour ce cette qu ils était être par suis avons tout bonjour
-        merci fois depuis""",
+        merci fois depuis personnes jours année""",
     "es": """el la los las y es una un del de en que por para tengo tiene años cuesta hay está están muy pero más su al
-        se fue horas días capítulo tenemos con son como este esta sus lo todo cuando hola gracias desde""",
+        se fue horas días capítulo tenemos con son como este esta sus lo todo cuando hola gracias desde personas minutos""",
     "it": """il lo la gli le e è sono una un di del della che per non ho ha anni costa ore alle nel più questo abbiamo
         ci si da capitolo con anche dei delle nella alla questa molto ciao grazie""",
     "pt": """o os e é são uma um da dos das de em que para não tenho tem anos custa está há às na foi muito eu você
@@ -40,20 +40,30 @@ _COMMON_WORDS = {
     "tr": "ve bir bu için ile çok var değil yıl saat ben yaşında daha gibi olarak ama kadar sonra",
     "id": "dan yang ini itu saya tidak dengan untuk ada tahun adalah di dari ke akan kami punya pada juga sudah",
     "vi": "và là của có không tôi một người được năm những này",
-    UNKNOWN: """og jeg det har på ikke er til af som en at de ja ei oli että olen minulla az egy és nem hogy și este sunt
-        în cu pe nu din la un o su kwa""",
+    UNKNOWN: """og jeg det har på ikke er til af som en at de ja ei oli että olen minulla az egy és nem hogy și este
+        sunt în cu pe nu din la un o su kwa""",
 }
 # Foreign, but at home in English too: as words, abbreviations or parts of names.
 _BORROWED = word_set(
     """al ale ben con com da dan das de del den der des di dos du el em en er est et ha ho il im la las lat le les
-    lo los ma mam met na non op os par pas per se son sur um van var von jest ai ore dat do no at"""
+    lo los ma mam met na non op os par pas per se son sur um van var von jest ai ore dat do no at pour para hay tout
+    ans sus todo es ce po od az nu pe cu din su som att av vi ja ci si che alla roku ada ini ook mit bis au
+    aux hallo ciao"""
 )
+_LOANWORDS = word_set(
+    """café cafés résumé naïve fiancé fiancée cliché déjà jalapeño jalapeños crème brûlée purée sauté sautéed entrée
+    rosé piñata façade décor pokémon pizza pasta banana salsa tuna soda sushi tofu kiwi chili vanilla camera data extra
+    area media idea menu taxi sofa visa yoga ultra mega beta alpha delta mini villa formula agenda drama cinema opera
+    via yacht"""
+)
+# Ways of writing a number that only English has.
+_ENGLISH_NUMBERS = r"\d(?:st|nd|rd|th)\b|\d ?(?:[ap]\.m\.|pm|PM|mph|lbs?|oz|ft|tsp|tbsp)\b|[$£]\d[\d,]*(?:\.\d\d?)?\b"
 _FOREIGN = {code: word_set(words) for code, words in _COMMON_WORDS.items()}
 _FOREIGN_SPELLING = r"[à-ɏḀ-ỿ]|ij|sz|cz|rz|aa[^r]|ii$|uu[^m]|cht|[^so]ung$|eux$|zion|[a-z]{3}[aiu]$"
-_SCRIPTS = {
-    **{"CJK": "zh", "HIRAGANA": "ja", "KATAKANA": "ja", "HANGUL": "ko", "THAI": "th", "GREEK": "el", "HEBREW": "he"},
-    **{"CYRILLIC": "ru", "ARABIC": "ar", "DEVANAGARI": "hi", "TAMIL": "ta", "GEORGIAN": "ka", "ARMENIAN": "hy"},
-}
+_SCRIPTS = table(
+    """CJK=zh, HIRAGANA=ja, KATAKANA=ja, HANGUL=ko, THAI=th, GREEK=el, HEBREW=he, CYRILLIC=ru, ARABIC=ar, DEVANAGARI=hi,
+    TAMIL=ta, GEORGIAN=ka, ARMENIAN=hy"""
+)
 # Letters that only some of a script's languages have.
 _TELLTALES = {
     "ru": [("ў", "be"), ("әғқңөұүһ", UNKNOWN), ("іїєґ", "uk"), ("јљњћђџѓќ", UNKNOWN), ("ыэё", "ru"), ("ъ", "bg")],
@@ -79,7 +89,7 @@ def _judge(text: str) -> tuple[str, list[Span]] | None:
     letters = "" if text.isascii() else "".join(re.findall(_LETTER, text))
     language = script_language(letters)
     if not language or (language == "el" and len(letters) < 4):  # a Greek letter or two is mathematics
-        language = _latin_language(words)
+        language = _latin_language(words, has_english_number=bool(re.search(_ENGLISH_NUMBERS, text)))
         return (language, []) if language else None
     latin = _latin_language(words)
     if latin != "en" or len(letters) > 6 * len(words):
@@ -102,16 +112,17 @@ def script_language(text: str) -> str | None:
     return language
 
 
-def _latin_language(words: list[str]) -> str | None:
+def _latin_language(words: list[str], has_english_number: bool = False) -> str | None:
     # Capitals inside a sentence are names and acronyms ("Los Angeles", "UN").
     plain = [word.lower() for index, word in enumerate(words) if word.islower() or (index == 0 and word.istitle())]
     english = sum(1 if word in _ENGLISH else 0.6 * (word in _SHARED) for word in map(str.lower, words))
-    english += sum(0.6 for word in plain if word.isascii() and re.search(_ENGLISH_SPELLING, word))
+    plain = [word for word in plain if word not in _LOANWORDS]
+    english += has_english_number + sum(0.6 for word in plain if word.isascii() and re.search(_ENGLISH_SPELLING, word))
     weights = {word: 0.4 if word in _BORROWED or (len(word) == 1 and word.isascii()) else 1 for word in plain}
     scores = {code: sum(weights[word] for word in weights.keys() & common) for code, common in _FOREIGN.items()}
     second, first = sorted(scores, key=scores.__getitem__)[-2:]
     spelling = sum(0.4 if word.isascii() else 0.9 for word in weights if re.search(_FOREIGN_SPELLING, word))
     foreign = scores[first] + spelling
-    if foreign > english and foreign >= 0.9:
+    if foreign > english and (foreign >= 0.9 or (scores[first] >= 0.8 and not english)):
         return first if scores[first] >= 1 and scores[first] > scores[second] + 0.3 else UNKNOWN
     return "en" if english else None

@@ -27,6 +27,7 @@ _SIGNATURES = {
 }
 _SAMPLE = 2**16
 _CONTROL = r"[\0-\x08\x0e-\x19\x1c-\x1f]"
+_COLOUR_CODE = r"\x1b\[[\d;]{0,40}[mK]"  # in output saved from a terminal
 _HINT = "Save it as UTF-8, or name its encoding."
 
 
@@ -59,6 +60,7 @@ def decode_text(data: bytes, name: str, encoding: str | None = None) -> str:
     if text is None:
         raise RequestError(f"{quoted(name)} is not text in UTF-8, UTF-16, GBK or Windows-1252.", _HINT)
     text = text.lstrip("\ufeff").rstrip("\0\x1a")  # padding, and the end mark of DOS
+    text = re.sub(_COLOUR_CODE, "", text)
     if len(re.findall(_CONTROL, text[:_SAMPLE])) > min(len(text), _SAMPLE) / 100 + ("\0" not in text[:_SAMPLE]):
         raise RequestError(f"{quoted(name)} holds binary data, not text.", "Give a plain text or Markdown file.")
     # Two returns before a line feed are what converting line ends twice leaves behind.
@@ -70,8 +72,11 @@ def _encoding_of(data: bytes) -> str | None:
         if data.startswith(mark):
             return encoding
     as_utf8 = _decoded(data, "utf-8")
-    if as_utf8 is not None and not re.search(_CONTROL, as_utf8[:_SAMPLE]):
-        return "utf-8"
+    if as_utf8 is not None:
+        # UTF-16 can be valid UTF-8 too, but hardly with characters of several bytes and few control codes.
+        controls = len(re.findall(_CONTROL, as_utf8[:_SAMPLE]))
+        if not controls or (not as_utf8.isascii() and controls < min(len(as_utf8), _SAMPLE) / 10):
+            return "utf-8"
     # UTF-8 with a damaged or missing byte would pass for another encoding, and be read as nonsense.
     if as_utf8 is None and _is_mostly_utf8(data):
         return "utf-8"

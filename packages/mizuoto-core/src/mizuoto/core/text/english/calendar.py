@@ -34,9 +34,12 @@ _DAYS_IN_MONTH = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 
 def say_dates(draft: Draft, day_first: bool) -> None:
     draft.say(r"(?<=[\w.]) ?[-–] ?(?=\w)", _between_dates, needs="-–")
+    draft.say(r"(?<=[12]\d{3}) ?[-–] ?(?=(?i:present|now|today)\b)", lambda match: "to", needs="-–")
     draft.say(rf"{START}(\d{{4}})([-/.])(\d\d?)\2(\d\d?)(?:(T)(?=\d\d:)|(?![\w]|[-/.]\d))", _iso_date, "-/.")
     numeric = rf"{START}(?<!-)(\d\d?)([-/.])(\d\d?)\2([12]\d{{3}}|\d\d)(?!\w|[-/.]\d)"
     draft.say(numeric, lambda match: _numeric_date(match, day_first), needs="-/.")
+    short_range = rf"{START}(\d\d?)/(\d\d){DASH}(\d\d?)/(\d\d?){_END}"
+    draft.say(short_range, lambda match: _short_range(match, day_first), needs="/")
     draft.say(rf"{START}(\d\d?)/(\d\d?|(?:19|20)\d\d){_END}", lambda match: _short_date(match, day_first), needs="/")
     lowered = draft.open.lower()
     if not any(name.lower() in lowered for name in MONTHS):
@@ -106,6 +109,13 @@ def _short_date(match: Match, day_first: bool) -> str | None:
     if match[0] in ("9/11", "24/7") or (match[0] == "1/2" and following not in ("", "at", "and")):
         return None
     return _either_order(match, int(first), int(second), "", day_first)
+
+
+def _short_range(match: Match, day_first: bool) -> str | None:
+    if fraction_parts(f"{match[1]}/{match[2]}") and fraction_parts(f"{match[3]}/{match[4]}"):
+        return None
+    first, last = (_either_order(match, int(match[n]), int(match[n + 1]), "", day_first) for n in (1, 3))
+    return first and last and f"{first} to {last}"
 
 
 def _month(written: str, is_surely_date: bool) -> str | None:

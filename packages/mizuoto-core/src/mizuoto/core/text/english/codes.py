@@ -28,6 +28,7 @@ def say_codes(draft: Draft) -> None:
         draft.say(rf"{START}(?<![-$£€])(\d{{3}})([- ])(\d{{4}}){_END}", _local_telephone)
         draft.say(r"(?<=\0 )x(?=\d{1,5}\b)", lambda match: "extension", needs="x")
     draft.say(r"\b1-8\d\d-(?=[A-Z])", lambda match: _telephone(match) + ", ", needs="-")
+    draft.say(rf"{START}(\d{{3,4}})-(\d{{1,4}}){_END}", _model, needs="-")
     draft.say(rf"{START}\d+(?:(?:\.\d+){{2,}}|(?:\.\d+)?\.x\b)", _dotted, needs=".")
     draft.say(rf"{START}\d{{1,3}}\.[1-9]\d{_END}", _release, needs=".")
     draft.say(rf"{START}(?<![$£€¥₹])(?<!\d-)\d{{3,}}(?![\d%a-z]|[-–.,:/]\d)", lambda m: _identifier(m, draft.source))
@@ -54,6 +55,10 @@ def _local_telephone(match: Match) -> str | None:
     if preceded(match, _PHONE_CUES) or match[1] == "555":
         return _telephone(match)
     return None if could_be_range or preceded(match, r"(?i:(?:from|between|pages|pp\.|\0|\() ?)") else _telephone(match)
+
+
+def _model(match: Match) -> str | None:
+    return f"{in_pairs(match[1])} {in_pairs(match[2])}" if preceded(match, "(?:Boeing|Airbus) ") else None
 
 
 def _parts(written: str) -> str:

@@ -145,7 +145,8 @@ def _scaled(match: Match) -> str | None:
         if not is_sum or followed(match, " (?:video|TV|monitor|screen|display|resolution|run|race)"):
             return None
     elif scale == "B" or (scale == "M" and high == "3") or followed(match, " (?:run|race|gold)"):
-        if not counts_things and not preceded(match, r"\b(?:of|to|raised|worth|over|about) ") or len(high) == 3:
+        is_sum = counts_things or preceded(match, r"\b(?:of|to|raised|worth|over|about) ")
+        if not is_sum or (len(high) == 3 and "." not in high):
             return None
     start = f"{number(low)} {_SCALES[low_scale] + ' ' if low_scale else ''}to " if low else ""
     return f"{start}{number(high)} {_SCALES[scale]}"
@@ -192,6 +193,8 @@ def _range(match: Match) -> str | None:
 
 def _mixed(match: Match) -> str:
     """Letters and digits together: "Q3", "COVID-19", "1080p"."""
+    if name := re.fullmatch(r"(\d[679])ers?", match[0]):  # the 49ers
+        return re.sub("e$", "", number(name[1])) + match[0][2:]
     parts = re.findall(r"[A-Za-z]+|\d+(?:\.\d+)*", match[0])
     is_code = len(parts) > 4 or match[0].startswith("0x")
     words = []

@@ -31,8 +31,9 @@ _UNITS = table(
     kV=kilovolt, mA=milliamp, mAh=milliamp hour, Ω=ohm, kΩ=kilohm, kJ=kilojoule, kcal=kilocalorie, cal=calorie,
     Nm=newton meter, Pa=pascal, hPa=hectopascal, kPa=kilopascal, MPa=megapascal, dB=decibel, hp=horsepower/horsepower,
     mmHg=millimeter* of mercury, mmol=millimole, mol=mole, px=pixel, MP=megapixel, pts=point, pcs=piece,
-    kts=knot, st=stone/stone, Mbit=megabit, Gbit=gigabit, kWp=kilowatt* peak, Ah=amp hour, IU=I U/I U,
-    kms=kilometer, Km=kilometer, gm=gram, gms=gram, Hrs=hour, Lbs=pound, mhz=megahertz/megahertz, ghz=gigahertz/gigahertz,
+    kts=knot, MPG=mile* per gallon, st=stone/stone, Mbit=megabit, Gbit=gigabit, kWp=kilowatt* peak, Ah=amp hour, IU=I U/I U,
+    kms=kilometer, Km=kilometer, gm=gram, gms=gram, Hrs=hour, Lbs=pound, mhz=megahertz/megahertz,
+    ghz=gigahertz/gigahertz, ㎡=square meter, ㎏=kilogram, ㎞=kilometer, ㎝=centimeter,
     A=amp, C=degree* Celsius, F=degree* Fahrenheit"""
 )
 _PERIODS = word_set("second minute hour day night week month year person head user unit share item gallon pound mile")
@@ -80,6 +81,7 @@ def say_measures(draft: Draft) -> None:
             rf"(?P<power>[²³]|(?<=m)[23])?(?P<per>{PER})?(?:(?<![\w])|(?![\w'’&]|\.\w))(?P<dot>\.(?= [a-z(]|,))?",
             _measure,
         )
+        draft.say(r"(?<= degrees )[CF]\b(?!-)", lambda match: _UNITS[match[0]].split()[-1], needs="CF")
         draft.say(rf"(?<=[a-z])/({_PERIOD})\b", _rate, needs="/")
         draft.say(rf"{START}({FRACTION}) ({_KITCHEN})\b", _kitchen_fraction, needs="/⁄" + numerals.VULGAR)
 

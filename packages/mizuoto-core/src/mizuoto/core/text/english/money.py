@@ -22,7 +22,10 @@ _CODES = table("USD=US$, AUD=A$, CAD=C$, NZD=NZ$, HKD=HK$, SGD=S$, BRL=R$, GBP=Â
 _SCALES = table(
     "k=thousand, m=million, mm=million, mn=million, mil=million, b=billion, bn=billion, t=trillion, tn=trillion"
 )
-_SCALE = r"(?i:(?:k|mm?|mn|bn?|tn?)\b| (?:bn|mn|mil|[MBK](?-i:(?<![a-z])))\b|[ -](?:thousand|[mb]illion|trillion|lakh|crore)\b)"
+_SCALE = (
+    r"(?i:(?:k|mm?|mn|bn?|tn?)\b| (?:bn|mn|mil|[MBK](?-i:(?<![a-z])))\b"
+    r"|[ -](?:thousand|[mb]illion|trillion|lakh|crore)\b)"
+)
 _NAME = "|".join(map(re.escape, [*_CURRENCIES, *_CODES]))
 _CODE = "|".join(name for name in [*_CURRENCIES, *_CODES] if len(name) == 3 and name.isalpha())
 _PRICE_CUES = r"(?i:\b(?:only|just|costs?|paid|pay|save|for) )"

@@ -86,10 +86,8 @@ def fraction_parts(written: str) -> tuple[str, int, int] | None:
 
 def fraction(whole: str, top: int, bottom: int) -> str:
     name = {2: "half", 4: "quarter", 100: "hundredth"}.get(bottom) or ordinal(bottom)
-    if top > 1:
-        part = f"{cardinal(top)} {name}s"
-    else:
-        part = f"{article(name) if whole else 'one'} {name}"
+    one = article(name) if whole else "one"
+    part = f"{cardinal(top)} {name}s" if top > 1 else f"{one} {name}"
     return f"{number(whole)} and {part}" if whole else part
 
 

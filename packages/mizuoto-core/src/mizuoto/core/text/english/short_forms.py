@@ -107,6 +107,8 @@ def _calendar_range(match: Match) -> str | None:
 
 def _dotted(match: Match) -> str:
     short = match[0].rstrip(".")
+    if short == "y.o" and preceded(match, r"\0 ?"):
+        return "year old" if _follows_article(match) else "years old"
     if short.lower() in _DOTTED:
         return _cased(_DOTTED[short.lower()], short.replace(".", ""))
     return " ".join(short.replace(".", "").upper())
@@ -154,7 +156,7 @@ def _calendar_name(match: Match, written: str, has_dot: bool) -> str | None:
 def _around_name(match: Match, key: str, has_dot: bool) -> str | None:
     previous = before(match).rstrip(" ,").rpartition(" ")[2]
     after_name = (previous[:1].isupper() or previous[-1:] == "\0") and previous.title() not in STARTERS
-    following = word_after(match)
+    following = word_after(match) or (after(match) if has_dot and after(match)[:1].isupper() else "")
     before_name = (following[:1].isupper() and following not in STARTERS) or followed(match, r" (?:and|&) M")
     if key in TITLES and key in SUFFIXES:
         # "Visit St. Paul" begins with a capital only because it begins the sentence.
@@ -167,6 +169,8 @@ def _around_name(match: Match, key: str, has_dot: bool) -> str | None:
                 TITLES[key] if before_name and not preceded(match, r"(?:\0|\b(?:on|at|down)) \w+ ") else SUFFIXES[key]
             )
         return "Doctor" if key == "Dr" else None
+    if key in ("Jr", "Sr") and has_dot and following.islower():
+        return SUFFIXES[key]
     if key in SUFFIXES:
         is_word = key in ("Co", "Ave", "Sr") and before_name and not has_dot
         return SUFFIXES[key] if (after_name or previous == "&") and not is_word and not followed(match, "-") else None

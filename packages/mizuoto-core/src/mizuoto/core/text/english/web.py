@@ -20,6 +20,10 @@ _ENDINGS = (
 )
 _SPELT = word_set("io ai uk de fr ca au eu ru us ie za fi en edu api py ly ini ui faq id usr etc")
 _REST = r"[^\s<>\"”\0]*[^\s<>\"”\0.,;:!?)\]'’]"
+_NAME = (
+    r"(?<![\w./\\-])(?:[\w~:.-]*[/\\])*(?:[\w-]+\.)*[\w-]*"
+    rf"\.(?:{_ENDINGS})\b(?!\.\w)(?::\d+)?(?:/(?:{_REST})?)?"
+)
 
 
 def say_addresses(draft: Draft) -> None:
@@ -27,8 +31,7 @@ def say_addresses(draft: Draft) -> None:
     if "://" in draft.open or "www." in draft.open.lower():
         draft.say(rf"(?i)\b(?:https?://(?:www\.)?|www\.|(?=[a-z]{{2,8}}://))({_REST})", lambda m: _spoken(m[1]))
     if re.search(r"\.(?:[a-z]{2}|[A-Z]{3})", draft.open):
-        name = rf"(?<![\w./\\-])(?:[\w~:.-]*[/\\])*(?:[\w-]+\.)*[\w-]*\.(?:{_ENDINGS})\b(?!\.\w)(?::\d+)?(?:/(?:{_REST})?)?"
-        draft.say(name, lambda match: _spoken(match[0]) if match[0][0] != "." or match[0][1] != "." else None)
+        draft.say(_NAME, lambda match: _spoken(match[0]) if match[0][0] != "." or match[0][1] != "." else None)
     draft.say(rf"(?<![^ (\"])(?:~?/[A-Za-z][\w.-]*/|[A-Z]:\\){_REST}", lambda match: _spoken(match[0]), needs="/\\")
     draft.say(r"(?<![\w@])@[A-Za-z]\w*", lambda match: _spoken(match[0]), needs="@")
     draft.say(r"(?<![\w#&])#([A-Za-z]\w+)", _hashtag, needs="#")
