@@ -11,14 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mizuoto.runtime import ops
+from mizuoto.runtime import ops, products
 
 __all__ = ["tune_linears"]
-
-#: From this many vectors on, converting the matrix to float32 pays for itself.
-_WIDEN_FROM = 6
-#: Weights converted at a time: few enough to stay in the processor's cache.
-_WIDEN_BLOCK = 1 << 20
 
 
 class PackedLinear(ops.default.Linear):
@@ -33,15 +28,10 @@ class WideningLinear(ops.default.Linear):
     """Multiplies many vectors in float32, a block of the matrix at a time."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.numel() < _WIDEN_FROM * self.in_features:
+        if x.numel() < products.WIDEN_FROM * self.in_features:
             return functional.linear(x, self.weight, self.bias)
-        wide = x.flatten(0, -2).float().T
-        output = wide.new_empty(self.out_features, wide.shape[1])
-        rows = min(self.out_features, max(1, _WIDEN_BLOCK // self.in_features))
-        scratch = wide.new_empty(rows, self.in_features)
-        for block, product in zip(self.weight.detach().split(rows), output.split(rows), strict=True):
-            torch.mm(scratch[: len(block)].copy_(block), wide, out=product)
-        output = output.T if self.bias is None else output.T + self.bias
+        output = products.widened(x.flatten(0, -2).float(), self.weight)
+        output = output if self.bias is None else output + self.bias
         return output.to(x.dtype, memory_format=torch.contiguous_format).unflatten(0, x.shape[:-1])
 
 

@@ -17,7 +17,7 @@ from mizuoto.core.inference import EngineError, Unsupported
 
 __all__ = ["fold_weight_norm", "load_into", "load_state_dict", "read_json", "reading", "repair_hint", "torch_dtype"]
 
-_DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+_DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16, "int8": torch.float32}
 #: The endings of a weight norm's gain and direction, in torch's old and new spellings.
 _WEIGHT_NORMS = {
     "weight_g": "weight_v",
@@ -27,7 +27,7 @@ _NAMES_SHOWN = 5
 
 
 def torch_dtype(name: str) -> torch.dtype:
-    """The torch type for a `LoadSpec.dtype`."""
+    """The torch type for a `LoadSpec.dtype`. For "int8" it is that of all that `int8.quantize` leaves alone."""
     if name not in _DTYPES:
         raise Unsupported(f"The precision {name!r} is not available.", {"hint": f"Use one of: {', '.join(_DTYPES)}."})
     return _DTYPES[name]

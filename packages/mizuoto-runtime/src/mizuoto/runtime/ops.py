@@ -3,6 +3,8 @@
 They take torch's own arguments and keep ordinary parameters, so they can be trained.
 """
 
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from typing import Any
 
 import torch
@@ -48,6 +50,30 @@ class default:
         return nn.Parameter(torch.empty(shape, device="meta"))
 
 
+class PreparingLinear(nn.Module, ABC):
+    """A linear layer that converts its input first. Layers with an equal `preparation` can share the result."""
+
+    preparation: Hashable
+
+    @abstractmethod
+    def prepare(self, x: Tensor) -> tuple[Tensor, ...]: ...
+
+    @abstractmethod
+    def finish(self, x: Tensor, prepared: tuple[Tensor, ...]) -> Tensor: ...
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.finish(x, self.prepare(x))
+
+
 def project(x: Tensor, *layers: nn.Module) -> tuple[Tensor, ...]:
-    """Each linear layer's output for one input."""
-    return tuple(layer(x) for layer in layers)
+    """Each linear layer's output for one input, which is prepared once where layers can share that."""
+    prepared: dict[Hashable, tuple[Tensor, ...]] = {}
+    outputs = []
+    for layer in layers:
+        if isinstance(layer, PreparingLinear):
+            if layer.preparation not in prepared:
+                prepared[layer.preparation] = layer.prepare(x)
+            outputs.append(layer.finish(x, prepared[layer.preparation]))
+        else:
+            outputs.append(layer(x))
+    return tuple(outputs)

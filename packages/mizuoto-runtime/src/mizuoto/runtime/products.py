@@ -1,4 +1,4 @@
-"""The float32 matrix product, by the faster of the two libraries that torch has for it on a CPU.
+"""Float32 matrix products on a CPU.
 
 torch always asks MKL, which leaves AVX-512 unused on AMD's processors. oneDNN uses it, and needs no copy of the weights.
 The choice goes by the processor and never by timing, so that one machine always rounds the same way.
@@ -12,10 +12,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-__all__ = ["linear"]
-
 #: Below these, the memory's bandwidth or the cost of the call decides, and oneDNN gains nothing.
 _FEWEST_ROWS, _FEWEST_WEIGHTS = 16, 1 << 16
+#: From this many rows on, converting a narrower matrix to float32 pays for itself.
+WIDEN_FROM = 6
+#: Weights converted at a time: few enough to stay in the processor's cache.
+_WIDEN_BLOCK = 1 << 20
 
 
 @cache
@@ -47,3 +49,14 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         output: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
         return output
     return functional.linear(x, weight, bias)
+
+
+def widened(rows: Tensor, weight: Tensor) -> Tensor:
+    """Float32 `rows` times a matrix of a narrower type, converted a block at a time. The result is not contiguous."""
+    outputs, inputs = weight.shape
+    output = rows.new_empty(outputs, len(rows))
+    step = min(outputs, max(1, _WIDEN_BLOCK // inputs))
+    scratch = rows.new_empty(step, inputs)
+    for block, product in zip(weight.detach().split(step), output.split(step), strict=True):
+        torch.mm(scratch[: len(block)].copy_(block), rows.T, out=product)
+    return output.T

@@ -1,0 +1,89 @@
+"""The int8 layer, and putting it in the place of a model's linear layers."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from fnmatch import fnmatchcase
+
+import torch
+from torch import Tensor, nn
+
+from mizuoto.runtime import ops, pages
+from mizuoto.runtime.int8 import kernels, rounding
+from mizuoto.runtime.threads import allowed_threads, limited_threads
+
+#: Each holds a layer twice while it works.
+_MOST_WORKERS = 4
+#: Not their subclasses, which compute something else.
+_REPLACED = (ops.default.Linear, nn.Linear)
+
+
+class Int8Linear(ops.PreparingLinear):
+    """A linear layer that runs forward only, on the CPU. Each row is scaled alone, so batch mates change nothing."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None, kernel: type[kernels.Kernel]) -> None:
+        super().__init__()
+        self.out_features, self.in_features = weight.shape
+        rounded, scales = rounding.rounded_weights(weight.detach(), bound_pairs=kernels.needs_bound_pairs(kernel))
+        self.kernel = kernel(rounded, scales)
+        self.bias = None if bias is None else nn.Parameter(bias.detach().float(), requires_grad=False)
+        self.packed_bytes = rounded.nbytes + scales.nbytes
+        self.preparation = kernel
+
+    def prepare(self, x: Tensor) -> tuple[Tensor, ...]:
+        rows, scales = rounding.scaled_activations(x.detach().reshape(-1, self.in_features))
+        return self.kernel.encode(rows), scales
+
+    def finish(self, x: Tensor, prepared: tuple[Tensor, ...]) -> Tensor:
+        rows, scales = prepared
+        if not len(rows):
+            return x.new_empty(*x.shape[:-1], self.out_features)
+        output = self.kernel.multiply(rows).mul_(scales)
+        if self.bias is not None:
+            output += self.bias
+        return output.to(x.dtype).view(*x.shape[:-1], self.out_features)
+
+    def extra_repr(self) -> str:
+        return f"{self.in_features}, {self.out_features}, kernel={self.kernel.name}"
+
+
+def quantize(
+    module: nn.Module,
+    *,
+    keep: Sequence[str] = (),
+    few_rows: bool = False,
+    after_layer: Callable[[], object] | None = None,
+) -> None:
+    """Replace each linear layer below `module` by an `Int8Linear`, but those whose names match `keep`.
+
+    `few_rows` is for a model that mostly decodes one position at a time. `after_layer` may raise, to cancel. The old
+    weights are used up: what was mapped from a file is given back to the system.
+    """
+    kernel = kernels.available(few_rows=few_rows)[0]
+    kernels.needs_bound_pairs(kernel)  # checked here, since the check sets a warning filter and threads share those
+    uses = Counter(weight.data_ptr() for _, weight in module.named_parameters(remove_duplicate=False))
+    names = [
+        name
+        for name, layer in module.named_modules()
+        if name and type(layer) in _REPLACED and not any(fnmatchcase(name, glob) for glob in keep)
+    ]
+
+    def replace(name: str) -> None:
+        layer = module.get_submodule(name)
+        assert isinstance(layer, nn.Linear)
+        with limited_threads(1):
+            module.set_submodule(name, Int8Linear(layer.weight, layer.bias, kernel).eval())
+        if uses[layer.weight.data_ptr()] == 1:
+            pages.discard_mapped(layer.weight)
+
+    # The libraries pack a matrix on one thread, so layers go side by side.
+    workers = min(allowed_threads(), _MOST_WORKERS)
+    running: deque[Future[None]] = deque()
+    with ThreadPoolExecutor(workers, "mizuoto-int8") as pool:
+        for index, name in enumerate(names, start=1):
+            running.append(pool.submit(replace, name))
+            while len(running) > (workers if index < len(names) else 0):
+                running.popleft().result()
+                if after_layer:
+                    after_layer()
+    pages.trim_heap()
