@@ -11,15 +11,18 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from mizuoto.nn.conv import Conv1d, ConvTranspose1d, in_tiles
 from mizuoto.runtime import ops
 
 __all__ = ["CENTRED", "Convolutions", "Decoder", "DecoderBlock", "Encoder", "EncoderBlock", "Snake", "State"]
 
 #: What each module remembers of a stream. None is a whole clip.
 State = dict[nn.Module, Any] | None
+#: How far a block's three centred units see to either side.
+_UNITS_REACH = 3 * (1 + 3 + 9)
 
 
-class CentredConv(ops.default.Conv1d):
+class CentredConv(Conv1d):
     def __init__(self, inputs: int, outputs: int, kernel: int, stride: int = 1, dilation: int = 1) -> None:
         padding = math.ceil(((kernel - 1) * dilation + 1 - stride) / 2)
         super().__init__(inputs, outputs, kernel, stride=stride, dilation=dilation, padding=padding)
@@ -28,7 +31,7 @@ class CentredConv(ops.default.Conv1d):
         return super().forward(x)
 
 
-class CentredTransposedConv(ops.default.ConvTranspose1d):
+class CentredTransposedConv(ConvTranspose1d):
     """Gives exactly `stride` samples for each one."""
 
     def __init__(self, inputs: int, outputs: int, kernel: int, stride: int = 1) -> None:
@@ -60,8 +63,8 @@ class Snake(nn.Module):
         self.alpha = ops.default.parameter(1, channels, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        # In place, because at the sample rate each temporary is tens of megabytes.
-        return (self.alpha * x).sin_().square_().mul_((self.alpha + 1e-9).reciprocal()).add_(x)
+        # In place, because at the sample rate each temporary is megabytes.
+        return (x * self.alpha).sin_().square_().mul_((self.alpha + 1e-9).reciprocal()).add_(x)
 
 
 class ResidualUnit(nn.Module):
@@ -78,8 +81,11 @@ class ResidualUnit(nn.Module):
 
 
 class _ThreeUnits(nn.Module):
-    def __init__(self, channels: int, convs: Convolutions) -> None:
+    def __init__(self, channels: int, stride: int, convs: Convolutions) -> None:
         super().__init__()
+        self.stride = stride
+        #: Centred convolutions keep no state, so a long clip can be cut anywhere.
+        self.is_centred = convs is CENTRED
         self.res_unit1 = ResidualUnit(channels, 1, convs)
         self.res_unit2 = ResidualUnit(channels, 3, convs)
         self.res_unit3 = ResidualUnit(channels, 9, convs)
@@ -94,25 +100,35 @@ class EncoderBlock(_ThreeUnits):
     """Doubles the channels, and divides time by `stride`."""
 
     def __init__(self, channels: int, stride: int, convs: Convolutions = CENTRED) -> None:
-        super().__init__(channels, convs)
+        super().__init__(channels, stride, convs)
         self.snake1 = Snake(channels)
         self.conv1 = convs.conv(channels, 2 * channels, 2 * stride, stride=stride)
 
     def forward(self, x: Tensor, state: State = None) -> Tensor:
-        output: Tensor = self.conv1(self.snake1(self.units(x, state)), state)
-        return output
+        def layers(x: Tensor) -> Tensor:
+            output: Tensor = self.conv1(self.snake1(self.units(x, state)), state)
+            return output
+
+        if not self.is_centred:
+            return layers(x)
+        return in_tiles(layers, x, reach=_UNITS_REACH + self.stride, down=self.stride)
 
 
 class DecoderBlock(_ThreeUnits):
     """Halves the channels, and multiplies time by `stride`."""
 
     def __init__(self, channels: int, stride: int, convs: Convolutions = CENTRED) -> None:
-        super().__init__(channels // 2, convs)
+        super().__init__(channels // 2, stride, convs)
         self.snake1 = Snake(channels)
         self.conv_t1 = convs.transposed(channels, channels // 2, 2 * stride, stride=stride)
 
     def forward(self, x: Tensor, state: State = None) -> Tensor:
-        return self.units(self.conv_t1(self.snake1(x), state), state)
+        def layers(x: Tensor) -> Tensor:
+            return self.units(self.conv_t1(self.snake1(x), state), state)
+
+        if not self.is_centred:
+            return layers(x)
+        return in_tiles(layers, x, reach=math.ceil(_UNITS_REACH / self.stride) + 1, up=self.stride)
 
 
 class _Stack(nn.Module):

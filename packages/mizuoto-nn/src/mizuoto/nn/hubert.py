@@ -110,8 +110,8 @@ class Attention(nn.Module):
         self.out_proj = ops.default.Linear(config.dim, config.dim)
 
     def forward(self, x: Tensor) -> Tensor:
-        projections = (self.q_proj, self.k_proj, self.v_proj)
-        q, k, v = (project(x).unflatten(-1, (self.heads, -1)).transpose(1, 2) for project in projections)
+        projections = ops.project(x, self.q_proj, self.k_proj, self.v_proj)
+        q, k, v = (projection.unflatten(-1, (self.heads, -1)).transpose(1, 2) for projection in projections)
         output: Tensor = self.out_proj(accel.attention(q, k, v, site=self.site).transpose(1, 2).flatten(2))
         return output
 

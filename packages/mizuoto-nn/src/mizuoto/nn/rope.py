@@ -48,6 +48,12 @@ class Rope:
     def __call__(self, x: Tensor) -> Tensor:
         """Turn (rows, time, heads, head_dim)."""
         own, partner = self._full_width
+        if self.pairing == "halves" and x.is_cpu and x.dtype == own.dtype == torch.float32:
+            # Half the passes over memory. It rounds once less, which would show in a narrower type.
+            half, turned = x.shape[-1] // 2, x * own
+            turned[..., :half].addcmul_(x[..., half:], partner[..., :half])
+            turned[..., half:].addcmul_(x[..., :half], partner[..., half:])
+            return turned
         pairs = x.unflatten(-1, (2, -1) if self.pairing == "halves" else (-1, 2))
         swapped = pairs.flip(self._pair_axis).flatten(-2).to(torch.promote_types(x.dtype, partner.dtype))
         return swapped.mul_(partner).add_(x * own).to(x.dtype)

@@ -62,6 +62,10 @@ class RMSNorm(nn.Module):
         self.eps = eps
 
     def forward(self, x: Tensor) -> Tensor:
+        if x.is_cpu and x.dtype == torch.float32:
+            # One pass, and no temporary. Narrower types keep the usual order, since their rounding shows in the output.
+            mean_square = torch.linalg.vector_norm(x, dim=-1, keepdim=True).square() / x.shape[-1]
+            return (x * torch.rsqrt(mean_square + self.eps)).mul_(self.weight)
         wide = x.float()
         scale = torch.rsqrt(wide.square().mean(-1, keepdim=True) + self.eps)
         return (wide * scale).to(x.dtype).mul_(self.weight)
@@ -79,10 +83,9 @@ class Attention(nn.Module):
         self.k_norm = RMSNorm(config.head_dim, config.norm_eps) if config.qk_norm else nn.Identity()
 
     def forward(self, x: Tensor, rope: Rope, attend: Attend, cache: Cache | None, keep: Tensor | None) -> Tensor:
-        by_head = (-1, self.head_dim)
-        q = rope(self.q_norm(self.q_proj(x).unflatten(-1, by_head))).transpose(1, 2)
-        k = rope(self.k_norm(self.k_proj(x).unflatten(-1, by_head))).transpose(1, 2)
-        v = self.v_proj(x).unflatten(-1, by_head).transpose(1, 2)
+        projections = ops.project(x, self.q_proj, self.k_proj, self.v_proj)
+        q, k, v = (projection.unflatten(-1, (-1, self.head_dim)) for projection in projections)
+        q, k, v = rope(self.q_norm(q)).transpose(1, 2), rope(self.k_norm(k)).transpose(1, 2), v.transpose(1, 2)
         if cache is not None:
             k, v = cache.update(k, v)
         mixed = attend(q, k, v).transpose(1, 2).flatten(2)
@@ -98,9 +101,9 @@ class FeedForward(nn.Module):
         self.down_proj = ops.default.Linear(config.ffn_dim, config.dim, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
+        gate, up = ops.project(x, self.gate_proj, self.up_proj)
         # In place, because on a CPU each fresh temporary of this size is paid for in page faults.
-        gate = functional.silu(self.gate_proj(x), inplace=True)
-        output: Tensor = self.down_proj(gate.mul_(self.up_proj(x)))
+        output: Tensor = self.down_proj(functional.silu(gate, inplace=True).mul_(up))
         return output
 
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mizuoto.nn import dac
+from mizuoto.nn.conv import Conv1d
 from mizuoto.nn.dsp import resample
 from mizuoto.nn.hubert import Hubert, HubertConfig
 from mizuoto.nn.quantize import ResidualQuantizer
@@ -33,8 +34,8 @@ _HUBERT_PADDING = 160
 class SemanticUnit(nn.Module):
     def __init__(self, dim: int, kernel: int, dilation: int) -> None:
         super().__init__()
-        self.conv1 = ops.default.Conv1d(dim, dim, kernel, padding=kernel // 2 * dilation, dilation=dilation, bias=False)
-        self.conv2 = ops.default.Conv1d(dim, dim, 1, bias=False)
+        self.conv1 = Conv1d(dim, dim, kernel, padding=kernel // 2 * dilation, dilation=dilation, bias=False)
+        self.conv2 = Conv1d(dim, dim, 1, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
         output: Tensor = x + self.conv2(functional.elu(self.conv1(functional.elu(x))))
@@ -45,7 +46,7 @@ class SemanticBlock(nn.Sequential):
     def __init__(self, dim: int, kernel: int, dilations: Sequence[int]) -> None:
         super().__init__()
         self.res_units = nn.Sequential(*(SemanticUnit(dim, kernel, dilation) for dilation in dilations))
-        self.conv = ops.default.Conv1d(dim, dim, 3, padding=1)
+        self.conv = Conv1d(dim, dim, 3, padding=1)
 
 
 class SemanticEncoder(nn.Sequential):
@@ -54,7 +55,7 @@ class SemanticEncoder(nn.Sequential):
         if {*config["strides"], *config["channel_ratios"]} != {1}:
             raise ValueError("only strides and channel_ratios of 1 are supported")
         kernel = config["kernel_size"]
-        self.conv = ops.default.Conv1d(dim, dim, kernel, padding=kernel // 2, bias=False)
+        self.conv = Conv1d(dim, dim, kernel, padding=kernel // 2, bias=False)
         self.conv_blocks = nn.Sequential(
             *(SemanticBlock(dim, config["unit_kernel_size"], config["block_dilations"]) for _ in config["strides"])
         )

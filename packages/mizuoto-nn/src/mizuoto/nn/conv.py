@@ -1,0 +1,83 @@
+"""Convolutions over (rows, channels, time) that avoid torch's copies on a CPU.
+
+torch lays both the weights and the signal out anew at every call. Here the larger of the two stays where it is: a long
+signal keeps each step's channels side by side from layer to layer, and a short one meets its weights in a plain product.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from mizuoto.runtime import ops, products
+
+__all__ = ["Conv1d", "ConvTranspose1d", "in_tiles"]
+
+#: The values in a tile's widest signal. Much larger ones leave the cache, and come from the system a page at a time.
+_TILE_VALUES = 1 << 20
+
+
+def _runs_tuned(x: Tensor) -> bool:
+    return x.is_cpu and x.dtype == torch.float32 and not torch.is_grad_enabled()
+
+
+def _as_image(x: Tensor) -> Tensor:
+    """One pixel high, with channels last in memory."""
+    return x.mT.contiguous()[:, None].permute(0, 3, 1, 2)
+
+
+class Conv1d(ops.default.Conv1d):
+    def forward(self, x: Tensor) -> Tensor:
+        (kernel,), (stride,), (dilation,), padding = self.kernel_size, self.stride, self.dilation, self.padding[0]
+        if not _runs_tuned(x) or self.groups != 1 or isinstance(padding, str) or self.padding_mode != "zeros":
+            return super().forward(x)
+        if kernel == 1 or x.shape[0] * x.shape[2] // stride < self.out_channels:
+            padded = functional.pad(x, (padding, padding)) if padding else x
+            windows = padded.unfold(2, (kernel - 1) * dilation + 1, stride)[..., ::dilation]
+            return products.linear(windows.transpose(1, 2).flatten(2), self.weight.flatten(1), self.bias).mT
+        weight = self.weight[:, :, None]
+        return functional.conv2d(_as_image(x), weight, self.bias, (1, stride), (0, padding), (1, dilation))[:, :, 0]
+
+
+class ConvTranspose1d(ops.default.ConvTranspose1d):
+    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
+        (kernel,), (stride,), (extra,) = self.kernel_size, self.stride, self.output_padding
+        padding = int(self.padding[0])
+        if not _runs_tuned(x) or self.groups != 1 or self.dilation != (1,) or kernel != 2 * stride or extra > padding:
+            return super().forward(x)
+        rows, _, steps = x.shape
+        if rows * steps >= self.in_channels:
+            weight = self.weight[:, :, None]
+            image = functional.conv_transpose2d(_as_image(x), weight, self.bias, (1, stride), (0, padding), (0, extra))
+            return image[:, :, 0]
+        # Each step gives two strides of samples, of which the second overlaps the next step's first.
+        early, late = (x.mT @ self.weight.flatten(1)).unflatten(2, (-1, 2, stride)).permute(3, 0, 1, 4, 2)
+        output = x.new_zeros(rows, steps + 1, stride, self.out_channels)
+        output[:, :-1] += early if self.bias is None else early + self.bias
+        output[:, 1:] += late
+        if self.bias is not None:
+            output[:, -1] += self.bias
+        return output.flatten(1, 2)[:, padding : (steps + 1) * stride - padding + extra].mT
+
+
+def in_tiles(layers: Callable[[Tensor], Tensor], x: Tensor, *, reach: int, down: int = 1, up: int = 1) -> Tensor:
+    """`layers(x)`, a stretch of time at a time where that is faster.
+
+    The layers give `up` steps for every `down`, and see at most `reach` steps of `x` to either side.
+    """
+    rows, channels, steps = x.shape
+    margin = -(-reach // down) * down
+    length = max(_TILE_VALUES // (rows * channels * up), 16 * margin) // down * down
+    if not _runs_tuned(x) or steps < 2 * length or steps % down:
+        return layers(x)
+    output = None
+    for start in range(0, steps, length):
+        first, end = max(0, start - margin), min(steps, start + length)
+        tile = layers(x[..., first : end + margin])
+        if output is None:
+            output = tile.new_empty(rows, steps // down * up, tile.shape[1]).mT
+        wanted = tile.narrow(2, (start - first) // down * up, (end - start) // down * up)
+        output[..., start // down * up : end // down * up] = wanted
+    assert output is not None
+    return output
