@@ -1,6 +1,7 @@
 """Faster ways to compute what an engine asks for."""
 
 from mizuoto.runtime.accel.dispatch import Site, attention
+from mizuoto.runtime.accel.graphs import StepGraphs
 from mizuoto.runtime.accel.masks import MaskInfo
 
-__all__ = ["MaskInfo", "Site", "attention"]
+__all__ = ["MaskInfo", "Site", "StepGraphs", "attention"]
