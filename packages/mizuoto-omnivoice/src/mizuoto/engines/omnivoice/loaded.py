@@ -15,6 +15,7 @@ from mizuoto.engines.omnivoice.duration import Pace
 from mizuoto.engines.omnivoice.finishing import finish_as_upstream, finish_chunk
 from mizuoto.engines.omnivoice.memory import working_memory
 from mizuoto.engines.omnivoice.model import load_model
+from mizuoto.engines.omnivoice.pack import Job
 from mizuoto.engines.omnivoice.prompt import PromptWriter
 from mizuoto.engines.omnivoice.reference import Clip, VoicePrompt
 from mizuoto.engines.omnivoice.script import Script, refuse_too_long, write_script
@@ -22,8 +23,8 @@ from mizuoto.engines.omnivoice.settings import Settings
 from mizuoto.engines.omnivoice.silence import Samples
 from mizuoto.engines.omnivoice.style import instruct_from, language_code, refuse_description
 from mizuoto.engines.omnivoice.text import model_text, on_one_line
-from mizuoto.engines.omnivoice.unmasking import Job, unmask
-from mizuoto.runtime import loading
+from mizuoto.engines.omnivoice.unmasking import unmask
+from mizuoto.runtime import cpu_linear, int8, loading
 from mizuoto.runtime.engine import (
     AudioChunk,
     EngineError,
@@ -76,6 +77,11 @@ class LoadedOmniVoice(LoadedEngine):
                 self.writer = PromptWriter(bpe)
                 if len(bpe) > config.text_vocab:
                     raise ValueError(f"it has {len(bpe)} tokens, and the model has {config.text_vocab}")
+        if spec.dtype == "int8":
+            # The heads are a fiftieth of the work, and guidance multiplies their errors.
+            int8.quantize(self.model, keep=("audio_heads",), after_layer=ctx.check_cancel)
+        elif self.device.type == "cpu":
+            cpu_linear.tune_linears(self.model)
         self.handles = (
             ModelHandle(self.model, name="omnivoice.model", load_device=self.device),
             ModelHandle(self.codec, name="omnivoice.codec", load_device=self.device),
@@ -118,7 +124,7 @@ class LoadedOmniVoice(LoadedEngine):
         report()
         for index, batch in rounds:
             jobs = [self._job(speaker, index, settings, raw=task.raw) for speaker in batch]
-            for speaker, codes in zip(batch, unmask(self.model, jobs, settings, report), strict=True):
+            for speaker, codes in zip(batch, unmask(self.model, jobs, settings, report, ctx.warn), strict=True):
                 ctx.check_cancel()
                 if index == 0:
                     speaker.opening = codes
@@ -148,7 +154,9 @@ class LoadedOmniVoice(LoadedEngine):
             language = language_code(row.language, raw=task.raw) if row.language else None
             if row.language and not language:
                 row_ctx.warn(f"OmniVoice was not trained on the language {row.language!r}, so it goes by the text.")
-            pace = Pace(voice.transcript, voice.codes.shape[1]) if voice else None
+            # An invented voice was spoken at the request's speed, which its pace would apply a second time.
+            is_invented = not task.raw and any(reference.invented for reference in row.voice.references)
+            pace = Pace(voice.transcript, voice.codes.shape[1]) if voice and not is_invented else None
             script = write_script(row, pace, settings, self.codec.frame_rate, raw=task.raw)
             instruct = instruct_from(row.voice.attributes, row.text)
             timed = row.params.get("duration") is not None

@@ -43,13 +43,15 @@ class ModelConfig:
             kv_heads=llm["num_key_value_heads"],
             head_dim=llm["head_dim"],
             ffn_dim=llm["intermediate_size"],
-            norm_eps=llm["rms_norm_eps"],
+            norm_eps=float(llm["rms_norm_eps"]),
             qk_norm=True,
         )
+        if config["audio_mask_id"] != config["audio_vocab_size"] - 1:
+            raise ValueError(f"audio_mask_id is {config['audio_mask_id']!r}, and must be the last of the audio ids")
         return cls(
             backbone=backbone,
-            rope_theta=rope["rope_theta"],
-            max_positions=llm["max_position_embeddings"],
+            rope_theta=float(rope["rope_theta"]),
+            max_positions=int(llm["max_position_embeddings"]),
             text_vocab=llm["vocab_size"],
             codebooks=config["num_audio_codebook"],
             audio_vocab=config["audio_vocab_size"],
@@ -76,6 +78,7 @@ class OmniVoiceModel(nn.Module):
         self.audio_embeddings = ops.default.Embedding(codes, config.backbone.dim)
         self.audio_heads = ops.default.Linear(config.backbone.dim, codes, bias=False)
         self.register_buffer("codebook_layer_offsets", torch.arange(config.codebooks) * config.audio_vocab)
+        self.graphs = accel.StepGraphs("omnivoice.step")
 
     def embed_audio(self, codes: Tensor) -> Tensor:
         """From (..., codebooks, time) to (..., time, dim)."""
@@ -102,6 +105,8 @@ def build_model(folder: Path) -> OmniVoiceModel:
 def fill_model(model: OmniVoiceModel, state: Mapping[str, Tensor], source: Path, dtype: torch.dtype) -> None:
     derivable = {"codebook_layer_offsets": model.codebook_layer_offsets}
     loading.load_into(model, {**derivable, **state}, source=source, dtype=dtype)
+    # Left mapped, it would keep the whole file in memory beside weights that were converted.
+    model.codebook_layer_offsets = model.codebook_layer_offsets.clone()
 
 
 def load_model(folder: Path, dtype: torch.dtype) -> OmniVoiceModel:

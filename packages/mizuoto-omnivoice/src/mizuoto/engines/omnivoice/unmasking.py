@@ -2,31 +2,19 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 import torch
 from torch import Tensor
 
 from mizuoto.engines.omnivoice.model import OmniVoiceModel
+from mizuoto.engines.omnivoice.pack import Job, Pack
 from mizuoto.engines.omnivoice.settings import Settings
 from mizuoto.nn.sampling import gumbel_scores, keep_top_k
-from mizuoto.runtime import accel
 from mizuoto.runtime.engine import EngineError
 
 #: The share of a codebook that sampling chooses from.
 _TOP_SHARE = 0.1
-
-
-@dataclass(frozen=True)
-class Job:
-    """One chunk of speech to generate."""
-
-    ids: Sequence[int]
-    #: (codebooks, frames)
-    reference: Tensor | None
-    frames: int
-    generator: torch.Generator
 
 
 def schedule(slots: int, steps: int, shift: float) -> list[int]:
@@ -40,75 +28,53 @@ def schedule(slots: int, steps: int, shift: float) -> list[int]:
     return [*counts, left]
 
 
-class Pack:
-    """All jobs end to end in one row, without padding. Its shapes stay the same from step to step.
+class Unmasking:
+    """A batch's codes while they are being decided."""
 
-    Each job is its prompt and then its target. With guidance, every target follows once more, alone.
-    """
+    def __init__(self, model: OmniVoiceModel, jobs: Sequence[Job], settings: Settings) -> None:
+        self._jobs, self._settings, self._mask_id = jobs, settings, model.config.mask_id
+        self._pack = Pack(model, jobs, settings.guidance_scale)
+        self._all_codes = model.codebook_layer_offsets.new_full(
+            (model.config.codebooks, self._pack.frames), self._mask_id
+        )
+        #: Each job's (codebooks, frames).
+        self.codes = self._by_job(self._all_codes)
+        self.overflowed = self._all_codes.new_zeros((), dtype=torch.bool)
 
-    def __init__(self, model: OmniVoiceModel, jobs: Sequence[Job], guidance: float) -> None:
-        self._model = model
-        self._guidance = guidance
-        device = model.codebook_layer_offsets.device
-        prompts = [self._embed_prompt(job, device) for job in jobs]
-        frames = [job.frames for job in jobs]
-        self._passes = 2 if guidance else 1
-        if guidance:
-            prompts += [prompt[:0] for prompt in prompts]
-        sequences = [
-            torch.cat([prompt, prompt.new_zeros(count, prompt.shape[1])])
-            for prompt, count in zip(prompts, frames * self._passes, strict=True)
-        ]
-        lengths = tuple(len(sequence) for sequence in sequences)
-        targets = zip(accumulate(lengths), frames * self._passes, strict=True)
-        self._embeddings = torch.cat(sequences)
-        self._targets = torch.cat([torch.arange(end - count, end) for end, count in targets]).to(device)
-        self._rope = model.rope(torch.cat([torch.arange(length) for length in lengths]).to(device))
-        self._mask_info = accel.MaskInfo(packed=lengths)
+    def _by_job(self, tensor: Tensor) -> list[Tensor]:
+        frames = [job.frames for job in self._jobs]
+        return list(tensor[:, : sum(frames)].split(frames, 1))
 
-    def _embed_prompt(self, job: Job, device: torch.device) -> Tensor:
-        text: Tensor = self._model.llm.embed_tokens(torch.tensor(job.ids, device=device))
-        return text if job.reference is None else torch.cat([text, self._model.embed_audio(job.reference.to(device))])
-
-    def log_probabilities(self, codes: Tensor) -> Tensor:
-        """From all targets' codes (codebooks, frames) to (codebooks, frames, audio_vocab). Never waits on the host."""
-        self._embeddings[self._targets] = self._model.embed_audio(codes).repeat(self._passes, 1)
-        logits: Tensor = self._model(self._embeddings[None], self._rope, self._mask_info, self._targets)[0]
-        scores = logits.float().log_softmax(-1)
-        if self._guidance:
-            prompted, alone = scores.chunk(2)
-            scores = (prompted - alone).mul_(self._guidance).add_(prompted).log_softmax(-1)
-        scores[..., self._model.config.mask_id] = -math.inf
-        return scores.transpose(0, 1)
+    def step(self, counts: Sequence[int], warn: Callable[[str], object] | None = None) -> None:
+        """Decide so many more of each job's codes. It never waits on the host."""
+        scores = self._by_job(self._pack.log_probabilities(self._all_codes, warn))
+        for job, count, codes, own_scores in zip(self._jobs, counts, self.codes, scores, strict=True):
+            if count:
+                self.overflowed |= own_scores[..., 0].isnan().any()
+                _decide(codes, own_scores, count, self._mask_id, self._settings, job.generator)
 
 
 @torch.inference_mode()
 def unmask(
-    model: OmniVoiceModel, jobs: Sequence[Job], settings: Settings, after_step: Callable[[], None]
+    model: OmniVoiceModel,
+    jobs: Sequence[Job],
+    settings: Settings,
+    after_step: Callable[[], None],
+    warn: Callable[[str], object] | None = None,
 ) -> list[Tensor]:
     """Each job's codes, (codebooks, frames)."""
-    config = model.config
-    frames = [job.frames for job in jobs]
-    pack = Pack(model, jobs, settings.guidance_scale)
-    codes = model.codebook_layer_offsets.new_full((config.codebooks, sum(frames)), config.mask_id)
-    schedules = [schedule(config.codebooks * count, settings.num_step, settings.t_shift) for count in frames]
-    overflowed = codes.new_zeros((), dtype=torch.bool)
+    unmasking = Unmasking(model, jobs, settings)
+    schedules = [schedule(codes.numel(), settings.num_step, settings.t_shift) for codes in unmasking.codes]
     for counts in zip(*schedules, strict=True):
         if any(counts):
-            scores = pack.log_probabilities(codes)
-            overflowed |= scores[..., 0].isnan().any()
-            for job, count, own, own_scores in zip(
-                jobs, counts, codes.split(frames, 1), scores.split(frames, 1), strict=True
-            ):
-                if count:
-                    _decide(own, own_scores, count, config.mask_id, settings, job.generator)
+            unmasking.step(counts, warn)
         after_step()
-    if overflowed:
+    if unmasking.overflowed:
         raise EngineError(
             f"OmniVoice's scores overflowed, in {model.llm.norm.weight.dtype} at guidance {settings.guidance_scale:g}.",
             {"hint": "Use --dtype float32, or a lower guidance_scale."},
         )
-    return list(codes.split(frames, 1))
+    return unmasking.codes
 
 
 def _decide(
