@@ -28,7 +28,8 @@ _COMMON_WORDS = {
         coûte heures en mais très été ont chapitre c j l d pour ce cette qu ils était être par suis avons tout bonjour
         merci fois depuis personnes jours année""",
     "es": """el la los las y es una un del de en que por para tengo tiene años cuesta hay está están muy pero más su al
-        se fue horas días capítulo tenemos con son como este esta sus lo todo cuando hola gracias desde personas minutos""",
+        se fue horas días capítulo tenemos con son como este esta sus lo todo cuando hola gracias desde
+        personas minutos""",
     "it": """il lo la gli le e è sono una un di del della che per non ho ha anni costa ore alle nel più questo abbiamo
         ci si da capitolo con anche dei delle nella alla questa molto ciao grazie""",
     "pt": """o os e é são uma um da dos das de em que para não tenho tem anos custa está há às na foi muito eu você

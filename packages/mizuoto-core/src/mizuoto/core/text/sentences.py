@@ -19,7 +19,7 @@ _SPACED_STOPS = ".!?…"
 _CANDIDATE = re.compile(
     r"(?P<pause>\[ ?[Pp][Aa][Uu][Ss][Ee])|(?P<stop>[.!?…。！？｡।॥؟۔።။។։]{1,16})[\"'”’»)\]}」』）】》*_`~]{0,8}"
 )
-_BRACKETS = ("[]", "()", "{}", "<>")
+_BRACKETS = (("[", "]"), ("(", ")"), ("{", "}"), ("<", ">"))
 
 
 class Sentence(NamedTuple):
@@ -86,10 +86,10 @@ class SentenceFinder:
             self._settled = found.start()
             self._need(found.end() + 1)
             if found["pause"]:
-                if tag := self._pause_tag(found):
+                if pause := self._pause_tag(found):
                     if found.start():
                         return Sentence(self._take(found.start()))
-                    return parse_pause(self._take(len(tag)))
+                    return parse_pause(self._take(len(pause)))
             elif self._ends_sentence(found):
                 return Sentence(self._take(found.end()))
             self._settled = found.end()

@@ -158,6 +158,7 @@ def say_times(draft: Draft) -> None:
     if "m" in draft.open or "M" in draft.open:
         draft.say(rf"{START}(?<![$£€:]){_CLOCK}(?:{_MERIDIEM})?(?:{DASH}){_CLOCK}{_MERIDIEM}", _time_range, "-–—~")
         draft.say(rf"{START}(?<![$£€:]){_CLOCK}{_MERIDIEM}", lambda match: _time(*match.groups()))
+    draft.say(r"(?<=\d)[-–](?=\d{1,3}(?![\d:]))", lambda m: "to" if preceded(m, r"\d:\d+") else None, needs=":")
     colon = r"(2[0-4]|[01]?\d):([0-5]\d)"
     draft.say(rf"{START}(?<!:){colon}{DASH}{colon}(?![\d:])", _plain_range, needs=":")
     draft.say(rf"{START}(?<!:)(\d\d?):([0-5]\d):([0-5]\d)(?![\d:]|\.\d)", _with_seconds, needs=":")

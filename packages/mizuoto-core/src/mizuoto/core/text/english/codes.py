@@ -11,9 +11,7 @@ _CODE_CUES = (
     r"(?i:\b(?:pin|code|zip|postcode|passcode|password|otp|id|ext\.?|extension|serial|isbn|ending"
     rf"|(?:account|order|tracking|card|ticket|reference|confirmation|invoice|your|my)(?= n| #)){_LINK})"
 )
-_PLACE_CUES = (
-    r"(?i:\b(?:room|rm|flight|suite|ste|apt|apartment|route|highway|hwy|gate|error|http|boeing|rtx|gtx)\.? #?)"
-)
+_PLACE_CUES = r"(?i:\b(?:room|rm|flight|suite|ste|apt|apartment|route|highway|hwy|gate|error|http|boeing|rtx|gtx)\.? #?)|[Ff]light [A-Z]{2} "
 _STREET = r"[A-Z]? (?:[NSEW]\.? )?(?:(?:[A-Z]\w+|\d+[a-z]{2}) ){1,3}(?:St|Street|Ave|Avenue|Rd|Road|Blvd|Boulevard|Lane|Ln|Dr|Drive|Way|Court|Place|Terrace)\b"  # noqa: E501
 _END = r"(?![\w%]|[-.,]\d)"
 
@@ -28,7 +26,7 @@ def say_codes(draft: Draft) -> None:
         draft.say(rf"{START}(?<![-$£€])(\d{{3}})([- ])(\d{{4}}){_END}", _local_telephone)
         draft.say(r"(?<=\0 )x(?=\d{1,5}\b)", lambda match: "extension", needs="x")
     draft.say(r"\b1-8\d\d-(?=[A-Z])", lambda match: _telephone(match) + ", ", needs="-")
-    draft.say(rf"{START}(\d{{3,4}})-(\d{{1,4}}){_END}", _model, needs="-")
+    draft.say(rf"{START}(?<![-$£€])(\d{{3,}})-(\d+){_END}", _hyphenated, needs="-")
     draft.say(rf"{START}\d+(?:(?:\.\d+){{2,}}|(?:\.\d+)?\.x\b)", _dotted, needs=".")
     draft.say(rf"{START}\d{{1,3}}\.[1-9]\d{_END}", _release, needs=".")
     draft.say(rf"{START}(?<![$£€¥₹])(?<!\d-)\d{{3,}}(?![\d%a-z]|[-–.,:/]\d)", lambda m: _identifier(m, draft.source))
@@ -57,8 +55,12 @@ def _local_telephone(match: Match) -> str | None:
     return None if could_be_range or preceded(match, r"(?i:(?:from|between|pages|pp\.|\0|\() ?)") else _telephone(match)
 
 
-def _model(match: Match) -> str | None:
-    return f"{in_pairs(match[1])} {in_pairs(match[2])}" if preceded(match, "(?:Boeing|Airbus) ") else None
+def _hyphenated(match: Match) -> str | None:
+    """Two numbers with a hyphen that make no range."""
+    if preceded(match, "(?:Boeing|Airbus) "):
+        return f"{in_pairs(match[1])} {in_pairs(match[2])}"
+    is_lopsided = len(match[2]) > len(match[1]) + 2 and len(match[2]) > 4 and not match[2].endswith("00")
+    return _groups(match[0], "zero") if is_lopsided or preceded(match, _CODE_CUES) else None
 
 
 def _parts(written: str) -> str:

@@ -31,10 +31,10 @@ _UNITS = table(
     kV=kilovolt, mA=milliamp, mAh=milliamp hour, Ω=ohm, kΩ=kilohm, kJ=kilojoule, kcal=kilocalorie, cal=calorie,
     Nm=newton meter, Pa=pascal, hPa=hectopascal, kPa=kilopascal, MPa=megapascal, dB=decibel, hp=horsepower/horsepower,
     mmHg=millimeter* of mercury, mmol=millimole, mol=mole, px=pixel, MP=megapixel, pts=point, pcs=piece,
-    kts=knot, MPG=mile* per gallon, st=stone/stone, Mbit=megabit, Gbit=gigabit, kWp=kilowatt* peak, Ah=amp hour, IU=I U/I U,
-    kms=kilometer, Km=kilometer, gm=gram, gms=gram, Hrs=hour, Lbs=pound, mhz=megahertz/megahertz,
-    ghz=gigahertz/gigahertz, ㎡=square meter, ㎏=kilogram, ㎞=kilometer, ㎝=centimeter,
-    A=amp, C=degree* Celsius, F=degree* Fahrenheit"""
+    kts=knot, MPG=mile* per gallon, st=stone/stone, Mbit=megabit, Gbit=gigabit, kWp=kilowatt* peak, Ah=amp hour,
+    IU=I U/I U, kms=kilometer, Km=kilometer, gm=gram, gms=gram, Hrs=hour, Lbs=pound, mhz=megahertz/megahertz,
+    ghz=gigahertz/gigahertz, ㎡=square meter, ㎏=kilogram, ㎞=kilometer, ㎝=centimeter, A=amp,
+    C=degree* Celsius, F=degree* Fahrenheit"""
 )
 _PERIODS = word_set("second minute hour day night week month year person head user unit share item gallon pound mile")
 _PERIOD = "s|sec|second|min|minute|h|hr|hour|day|night|wk|week|mo|month|yr|year"
@@ -81,6 +81,7 @@ def say_measures(draft: Draft) -> None:
             rf"(?P<power>[²³]|(?<=m)[23])?(?P<per>{PER})?(?:(?<![\w])|(?![\w'’&]|\.\w))(?P<dot>\.(?= [a-z(]|,))?",
             _measure,
         )
+        draft.say(r"(?<=\d )mmHg\b", lambda match: _unit_name("mmHg", several=True), needs="H")
         draft.say(r"(?<= degrees )[CF]\b(?!-)", lambda match: _UNITS[match[0]].split()[-1], needs="CF")
         draft.say(rf"(?<=[a-z])/({_PERIOD})\b", _rate, needs="/")
         draft.say(rf"{START}({FRACTION}) ({_KITCHEN})\b", _kitchen_fraction, needs="/⁄" + numerals.VULGAR)
@@ -93,6 +94,8 @@ def is_attributive(match: Match) -> bool:
         return False
     is_verb = noun.endswith(("ed", "ly")) and noun not in ("speed", "bed", "daily", "monthly", "weekly", "yearly")
     if numerals.is_plural(noun) and (word_before(match) in _COUNTS or preceded(match, r"\b\d\d? ?\0+")):
+        return True
+    if preceded(match, r"\ban? [\d.]+\S{0,2} ?[x\0]+ ?"):  # the last of several dimensions
         return True
     return word_before(match) in ("a", "an") or (word_before(match) in _DETERMINERS and not is_verb)
 
@@ -223,7 +226,9 @@ def _feet(match: Match) -> str | None:
 
 def _inches(match: Match) -> str | None:
     # A straight mark may close a quotation, which may have opened in an earlier sentence.
-    if match[2] == '"' and (match.string.find('"', 0, match.start()) >= 0 or not followed(match, " [a-z]")):
+    if match[2] == '"' and (
+        re.search(r'(?<![\d½¼¾])"', match.string[: match.start()]) or not followed(match, " [a-z]")
+    ):
         return None
     if match[2] == '"' and word_after(match) in ("he", "she", "said", "they"):
         return None

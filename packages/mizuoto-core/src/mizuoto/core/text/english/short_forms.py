@@ -244,7 +244,7 @@ def say_symbols(draft: Draft) -> None:
     draft.say(r"(?<!\.)\.NET\b", lambda match: "dot net", needs="N")
     draft.say(r"(?<![^\W_])([A-Z]{2,3})(?=&[A-Z])", lambda match: " ".join(match[1]), needs="&")
     draft.say(r"(?<=\0) x (?=\0)", lambda match: " by ", needs="x")
-    draft.say(r"(?<=[\w\0]) ?(?:→|->) ?(?=[\w\0])", lambda match: " to ", needs="→>")
+    draft.say(r"(?<=[\w\0]) ?(?:→|->) ?(?=[\w\0])", _arrow, needs="→>")
     draft.say(r"(?<=[\w\0]) ?❤\ufe0f? (?=\w)", _heart, needs="❤")
     draft.say(rf"(?<={_VALUE})/(?={_VALUE})", lambda match: "slash", needs="/")
     draft.say(r"(?<=[^\W_])_(?=[^\W_])", lambda match: " ", needs="_")
@@ -257,6 +257,12 @@ def say_symbols(draft: Draft) -> None:
 def _grade(match: Match) -> str:
     is_blood = match[0][:-1] in ("O", "AB") or "blood" in before(match) + after(match)
     return f"{' '.join(match[0][:-1])} {'negative' if is_blood else 'minus'}"
+
+
+def _arrow(match: Match) -> str:
+    """Between two of a kind ("5 → 6", "Oslo → Rome") it leads from one to the other. Otherwise it is a breath."""
+    are_values = preceded(match, r"\0") and followed(match, r"\0")
+    return " to " if are_values or (preceded(match, r"\b[A-Z]\w*") and followed(match, "[A-Z]")) else ", "
 
 
 def _heart(match: Match) -> str | None:
