@@ -44,7 +44,9 @@ def checked_name(name: object) -> str:
     # Vowel signs are not \w, and names in Indic scripts and Thai need them.
     letters = "".join("a" if unicodedata.category(letter).startswith("M") else letter for letter in text)
     if not _NAME.fullmatch(letters) or text != text.rstrip(" ."):
-        raise RequestError(f"{quoted(name)} cannot be a voice's name.", "Use up to 64 letters, digits, spaces, - and _.")
+        raise RequestError(
+            f"{quoted(name)} cannot be a voice's name.", "Use up to 64 letters, digits, spaces, - and _."
+        )
     return text
 
 
@@ -127,9 +129,9 @@ class VoiceStore:
         path = self._path(name)
         return unpack(path, with_clips=with_clips) if path.exists() else None
 
-    def require_free(self, name: str) -> None:
+    def require_free(self, name: str, hint: str = "Choose another name, or replace it (--replace).") -> None:
         if self._path(name).exists():
-            raise RequestError(f"There is already a voice {name!r}.", "Choose another name, or replace it (--replace).")
+            raise RequestError(f"There is already a voice {name!r}.", hint)
 
     def put(self, voice: StoredVoice, *, replace: bool) -> None:
         with storage_errors(f"write to {self._folder}"), storage.locked(self._folder / ".lock"):

@@ -39,7 +39,8 @@ class AudioWriter:
         rate = rate_for(self.format, output_rate or sample_rate)
         self._resampler = Resampler(sample_rate, rate)
         with storage_errors(self._action), ExitStack() as opened:
-            self._out: Any = target if path is None else opened.enter_context(_open(path))
+            out: Any = target if path is None else opened.enter_context(_open(path))
+            self._out = out
             tags, seekable = tags_for(origins), _can_go_back(self._out)
             self._encoder = open_encoder(self.format, self._out, rate, tags, seekable=seekable)
             self._opened: ExitStack | None = opened.pop_all()

@@ -113,7 +113,9 @@ def _with_types(manifest: EngineManifest) -> EngineManifest:
         for name, setting in settings.items():
             common = COMMON_PARAMS.get(name) if table == "params" else None
             if table == "params" and common is None:
-                raise _Invalid(f"not a common param: put it under [options]. {suggest(name, COMMON_PARAMS)}", table, name)
+                raise _Invalid(
+                    f"not a common param: put it under [options]. {suggest(name, COMMON_PARAMS)}", table, name
+                )
             kind: Any = setting.type or common or ("str" if setting.choices else type(setting.default).__name__)
             if kind not in ("float", "int", "bool", "str"):
                 raise _Invalid("give a type or a default: a float, int, bool or str", table, name)

@@ -99,6 +99,11 @@ class EngineRegistry:
             hint=hint,
         )
 
+    def is_available(self, engine_id: str) -> bool:
+        """As `status` says, without the cost of working out a hint."""
+        installed = engine_id in BUILTIN or find_plugin(ENGINES, engine_id) is not None
+        return installed and not _missing_libraries(self.manifest(engine_id))
+
     def install_hint(self, manifest: EngineManifest) -> str:
         if (CORE_MANIFESTS / f"{manifest.id}.toml").is_file():
             return f"Run: {install_command(manifest.id, manifest.distribution)}"

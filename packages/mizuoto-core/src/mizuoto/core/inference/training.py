@@ -24,7 +24,7 @@ __all__ = ["Example", "Launch", "Trainer", "TrainingTask"]
 class Example:
     """One recording, and what is said in it."""
 
-    #: The SHA-256 of the recording's file.
+    #: A SHA-256 of the audio, by which to keep what is derived from it.
     digest: str
     #: Decodes it, to mono samples and their rate.
     read: Callable[[], tuple[NDArray[np.float32], int]]

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import attrs
 
@@ -107,5 +108,5 @@ def _stored_entry(manifest: EngineManifest, model_id: str, receipt: Receipt, lis
         raise RequestError(message, "Install the release of the engine that it was made for.", codes.MODEL_MISSING)
     assets = next((entry.assets for entry in manifest.models if entry.variant == receipt.variant), ())
     base = listed or ModelEntry(id=model_id, title=model_id.partition("/")[2], variant="", assets=assets)
-    traits = {name: tuple(value) if isinstance(value, list) else value for name, value in receipt.traits.items()}
+    traits: dict[str, Any] = {name: tuple(value) if isinstance(value, list) else value for name, value in receipt.traits.items()}
     return attrs.evolve(base, variant=receipt.variant or "", **traits)

@@ -42,7 +42,9 @@ class Importer:
             present = read_receipt(folder)
             same = present is not None and present.fingerprint == receipt.fingerprint
             if folder.exists() and not same and not replace:
-                raise RequestError(f"{model_id} is already a different model.", "Choose another --id, or add --replace.")
+                raise RequestError(
+                    f"{model_id} is already a different model.", "Choose another --id, or add --replace."
+                )
             if not same or receipt.damaged(folder, thorough=True):
                 _copy(found.folder, receipt, staged, model_id, on_progress)
                 storage.publish(staged, folder)

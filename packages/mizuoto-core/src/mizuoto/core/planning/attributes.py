@@ -27,7 +27,9 @@ def resolve_attributes(values: list[str], model: Model) -> dict[str, str]:
         group = groups[value]
         rivals = {group, *(other for members in variant.exclusive_attributes if group in members for other in members)}
         if clash := next((chosen[other] for other in rivals if chosen.get(other, value) != value), None):
-            raise RequestError(f"The attributes {clash!r} and {given!r} cannot be used together.", "Choose one of them.")
+            raise RequestError(
+                f"The attributes {clash!r} and {given!r} cannot be used together.", "Choose one of them."
+            )
         chosen[group] = value
     return chosen
 
@@ -38,7 +40,9 @@ def valid_attributes(model: Model) -> str:
 
 
 def _unknown(given: str, spellings: list[str], model: Model) -> RequestError:
-    match = nearest(given, spellings, cutoff=0.75) or next((s for s in spellings if given.casefold() in s.split()), None)
+    match = nearest(given, spellings, cutoff=0.75) or next(
+        (s for s in spellings if given.casefold() in s.split()), None
+    )
     if match or (given.isascii() and " " not in given):
         hint = (f"Did you mean {match!r}? " if match else "") + valid_attributes(model)
         return RequestError(f"{model.id} has no attribute {quoted(given)}.", hint)

@@ -1,6 +1,7 @@
 """From a language as the user names it to the code that the model lists."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 
 from mizuoto.core import codes
@@ -48,11 +49,7 @@ def resolve_language(given: str | None, model: Model) -> tuple[str | None, str |
     if name in by_name:
         return by_name[name], by_name[name]
     tag = _TAG.fullmatch(name)
-    code = (_iso_code(tag[1]) if tag else None) or _iso_code(name)
-    if code is None:
-        match = nearest(name, [*by_name, *_NAMES, *_major_names()], cutoff=0.75)
-        hint = (f"Did you mean {match!r}? " if match else "") + "Give a code such as 'en', or a name such as 'English'."
-        raise RequestError(f"Unknown language {quoted(given)}.", hint)
+    code = language_code(given, by_name)
     reading = code + (tag[2] if tag else "")
     if match := _listed_as(code, listed):
         return match, reading
@@ -61,6 +58,17 @@ def resolve_language(given: str | None, model: Model) -> tuple[str | None, str |
     shown = ", ".join(listed[:30]) + (" and more" if len(listed) > 30 else "")
     hint = f"It speaks: {shown}. For other models, run: mizuoto model list"
     raise RequestError(f"{model.id} does not speak {quoted(given)}.", hint, codes.CAPABILITY_NOT_SUPPORTED)
+
+
+def language_code(given: object, more_names: Iterable[str] = ()) -> str:
+    """The ISO 639 code of a language, whatever the model."""
+    name = str(given).strip().casefold().replace("_", "-")
+    tag = _TAG.fullmatch(name)
+    if code := (_iso_code(tag[1]) if tag else None) or _iso_code(name):
+        return code
+    match = nearest(name, [*more_names, *_NAMES, *_major_names()], cutoff=0.75)
+    hint = (f"Did you mean {match!r}? " if match else "") + "Give a code such as 'en', or a name such as 'English'."
+    raise RequestError(f"Unknown language {quoted(given)}.", hint)
 
 
 def _listed_as(code: str, listed: list[str]) -> str | None:

@@ -99,7 +99,9 @@ def paired(reference: object, transcript: object) -> list[tuple[ClipSource, str]
 
 def missing_transcript_hint() -> str:
     asr = install_command("asr", "mizuoto-whisper")
-    return f"Give what it says with --ref-text (transcript= in Python), or have it transcribed with the asr extra: {asr}"
+    return (
+        f"Give what it says with --ref-text (transcript= in Python), or have it transcribed with the asr extra: {asr}"
+    )
 
 
 def require_transcriber(action: str) -> None:
@@ -203,7 +205,9 @@ def _with_a_voice(voicing: Voicing, model: Model) -> Voicing:
         elif variant.can(Capability.CLONE) or variant.can(Capability.VOICE_DESIGN):
             way = "a reference (--ref) or a saved voice" if variant.can(Capability.CLONE) else "attributes (--attr)"
             if not voicing.instruction:
-                raise RequestError(f"{model.id} has no voice of its own.", f"Give {way}.", codes.CAPABILITY_NOT_SUPPORTED)
+                raise RequestError(
+                    f"{model.id} has no voice of its own.", f"Give {way}.", codes.CAPABILITY_NOT_SUPPORTED
+                )
     if voicing.instruction:
         if not variant.can(Capability.INSTRUCT) and variant.design_attributes:
             message = f"{model.id} cannot follow a free description such as {quoted(voicing.instruction)}."

@@ -61,7 +61,9 @@ class Performance:
         text, source = (live.text.strip(),) * 2 if live else (planned.text, planned.source)
         if part.is_carried:
             self.dispatch.carrier.keep(text, joined(kept))
-        self.segments.append(Segment(text=text, source=source, start=start / rate, end=self._position / rate, missing=missing))
+        self.segments.append(
+            Segment(text=text, source=source, start=start / rate, end=self._position / rate, missing=missing)
+        )
 
     def _pieces(self, part: Part) -> Iterator[tuple[Samples, bool]]:
         variant = self._model.variant

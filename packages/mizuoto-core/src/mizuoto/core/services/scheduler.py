@@ -33,7 +33,9 @@ class Scheduler:
                 raise cancelled()
             self._waiting.setdefault(resource, []).append(job)
             if not (resource in self._threads and self._threads[resource].is_alive()):  # a fork has no threads
-                self._threads[resource] = threading.Thread(target=self._serve, args=[resource], name=resource, daemon=True)
+                self._threads[resource] = threading.Thread(
+                    target=self._serve, args=[resource], name=resource, daemon=True
+                )
                 self._threads[resource].start()
             self._changed.notify_all()
 

@@ -59,11 +59,17 @@ class SpeechStream:
     @property
     def device(self) -> str:
         """May be "auto" until the first read, as may `dtype`."""
-        return self._performance.dispatch.resident.spec.device if self._performance else self.plan._checked.placement.device
+        return (
+            self._performance.dispatch.resident.spec.device
+            if self._performance
+            else self.plan._checked.placement.device
+        )
 
     @property
     def dtype(self) -> str:
-        return self._performance.dispatch.resident.spec.dtype if self._performance else self.plan._checked.placement.dtype
+        return (
+            self._performance.dispatch.resident.spec.dtype if self._performance else self.plan._checked.placement.dtype
+        )
 
     def __iter__(self) -> Self:
         return self

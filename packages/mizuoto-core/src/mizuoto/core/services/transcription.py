@@ -62,7 +62,7 @@ class Transcription:
     def close(self) -> None:
         self._loaded = None
 
-    def _choice(self) -> tuple[str, str]:
+    def _choice(self) -> tuple[str, str | None]:
         require_transcriber("Transcribing")
         # Whoever installs another transcriber beside ours means to use it.
         plugin = min(plugins.plugins(plugins.TRANSCRIBERS), key=lambda found: (found.name == "whisper", found.name))

@@ -44,7 +44,9 @@ class TtsService:
         self._shut_down = weakref.finalize(self, _shut_down, self._scheduler, runtimes)
 
     def plan(self, text: object, options: SpeechOptions) -> Plan:
-        return self._planner.plan(text if isinstance(text, str) else "".join(map(checked_piece, _pieces(text))), options)
+        return self._planner.plan(
+            text if isinstance(text, str) else "".join(map(checked_piece, _pieces(text))), options
+        )
 
     def stream(self, text: object, options: SpeechOptions) -> SpeechStream:
         feeder = None
@@ -60,7 +62,9 @@ class TtsService:
         download = options.get("download") is not False
         self._runtimes.require(plan._checked.model, download=download)
         ticket = self._ticket(options)
-        return SpeechStream(plan, ticket, partial(self._begin, plan, ticket, feeder, _reporter(options, ticket), download))
+        return SpeechStream(
+            plan, ticket, partial(self._begin, plan, ticket, feeder, _reporter(options, ticket), download)
+        )
 
     def load(self, options: SpeechOptions) -> None:
         model, ticket = self._planner.model(options.get("model")), self._ticket(options)
@@ -91,7 +95,9 @@ class TtsService:
             raise RequestError(f"{settled[0]} cannot be given with a plan.", "Give it to plan().")
         return replace(plan, _checked=replace(plan._checked, model=self._planner.model(plan.model)))
 
-    def _begin(self, plan: Plan, ticket: Ticket, feeder: Feeder | None, report: OnProgress, download: bool) -> Performance:
+    def _begin(
+        self, plan: Plan, ticket: Ticket, feeder: Feeder | None, report: OnProgress, download: bool
+    ) -> Performance:
         checked, voicing = plan._checked, plan._checked.voicing
         resident = self._runtimes.resident(plan.model, checked.placement, report, download=download)
         warnings = list(plan.warnings)
@@ -111,7 +117,9 @@ class TtsService:
             on_progress=report,
             warnings=warnings,
         )
-        return Performance(dispatch, partial(self.transcription.heard, language=checked.rules.language, download=download))
+        return Performance(
+            dispatch, partial(self.transcription.heard, language=checked.rules.language, download=download)
+        )
 
 
 class _IdleWatch:

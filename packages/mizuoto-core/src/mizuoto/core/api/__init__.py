@@ -1,0 +1,1 @@
+"""The classes that apps call. They are exported from `mizuoto.core`."""

@@ -1,0 +1,100 @@
+"""`Mizuoto`: all that an app needs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Self, Unpack
+
+from mizuoto.core.api.engines import Engines
+from mizuoto.core.api.models import Models
+from mizuoto.core.api.parts import Parts
+from mizuoto.core.api.settings import Settings
+from mizuoto.core.api.voices import Voices
+from mizuoto.core.inference import Progress
+from mizuoto.core.planning.plan import Plan
+from mizuoto.core.planning.request import SpeechOptions
+from mizuoto.core.results import Speech
+from mizuoto.core.settings import find_home, parse_device, parse_dtype
+
+if TYPE_CHECKING:
+    from mizuoto.core.services.stream import SpeechStream
+
+
+class Mizuoto:
+    """Speaks with any installed engine, and keeps its models loaded. Threads may share it, and processes its home."""
+
+    def __init__(
+        self, home: str | os.PathLike[str] | None = None, device: str | None = None, dtype: str | None = None
+    ) -> None:
+        self._parts = Parts(
+            find_home(home),
+            None if device is None else parse_device(device),
+            None if dtype is None else parse_dtype(dtype),
+        )
+        self.models = Models(self._parts)
+        self.engines = Engines(self._parts)
+        self.voices = Voices(self._parts)
+        self.settings = Settings(self._parts)
+
+    @property
+    def home(self) -> Path:
+        return self._parts.home
+
+    def plan(self, text: str | Iterable[str], **options: Unpack[SpeechOptions]) -> Plan:
+        """Check a request and cut its text, without loading or downloading anything."""
+        return self._parts.tts.plan(text, options)
+
+    def stream(self, text: str | Iterable[str] | Plan, **options: Unpack[SpeechOptions]) -> SpeechStream:
+        """Audio as it is made. The request is checked at once. An iterator of text is read on another thread."""
+        return self._parts.tts.stream(text, options)
+
+    def speak(self, text: str | Iterable[str] | Plan, **options: Unpack[SpeechOptions]) -> Speech:
+        """`stream`, joined."""
+        from mizuoto.core.audio.pcm import joined
+
+        with self.stream(text, **options) as stream:
+            return Speech(
+                samples=joined([chunk.samples for chunk in stream]),
+                sample_rate=stream.sample_rate,
+                seed=stream.seed,
+                segments=stream.segments,
+                warnings=stream.warnings,
+                origin=stream.origin,
+                device=stream.device,
+                dtype=stream.dtype,
+                takes=stream.takes,
+            )
+
+    def load(
+        self,
+        model: str | None = None,
+        *,
+        download: bool = True,
+        on_progress: Callable[[Progress], object] | None = None,
+    ) -> None:
+        """Load a model ahead of its first request, and keep it until `unload`."""
+        self._parts.tts.load({"model": model, "download": download, "on_progress": on_progress})
+
+    def unload(self, model: str | None = None) -> None:
+        """Free one model's memory, or that of all."""
+        self._parts.runtimes.unload(None if model is None else self._parts.catalogue.get(model).id)
+
+    def transcribe(self, clip: str | os.PathLike[str] | bytes, *, download: bool = True) -> str:
+        """What a recording says. Needs the asr extra."""
+        from mizuoto.core.audio.clips import WIDEST_LIMITS, Clip, read_clip
+
+        return self._parts.tts.transcription.filled_in(
+            Clip(read_clip(clip, WIDEST_LIMITS)), download=download
+        ).transcript
+
+    def close(self) -> None:
+        """Cancel what is running, and free the models."""
+        self._parts.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.close()

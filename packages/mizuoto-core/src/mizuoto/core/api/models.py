@@ -1,0 +1,172 @@
+"""`Mizuoto.models`: the catalogue, and what of it is on this machine."""
+
+import builtins
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from mizuoto.core import storage
+from mizuoto.core.api.engines import LicenceInfo, licence_info
+from mizuoto.core.api.parts import Parts
+from mizuoto.core.engines.forms import FormField, form_for
+from mizuoto.core.engines.models import Capability
+from mizuoto.core.engines.parsing import MODEL_NAME
+from mizuoto.core.errors import MizuotoError, RequestError, storage_errors
+from mizuoto.core.inference import Progress
+from mizuoto.core.models.catalogue import Model
+from mizuoto.core.services.runtime import model_cache
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReferenceInfo:
+    """The recordings that a model can clone."""
+
+    min_seconds: float
+    max_seconds: float
+    min_sample_rate: int
+    max_count: int
+    needs_transcript: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelInfo:
+    id: str
+    engine: str
+    variant: str
+    title: str
+    description: str
+    #: Its files are on this machine, and whole.
+    installed: bool
+    #: Its engine can run. If not, `engines.get` says why.
+    available: bool
+    loaded: bool
+    imported: bool
+    default: bool
+    recommended: bool
+    #: It is downloaded on first use.
+    auto_download: bool
+    path: str | None
+    size_bytes: int | None
+    vram_mb: int | None
+    sample_rate: int
+    capabilities: tuple[str, ...]
+    #: "*" stands for any.
+    languages: tuple[str, ...]
+    speakers: tuple[str, ...]
+    emotions: tuple[str, ...]
+    inline_tags: tuple[str, ...]
+    max_batch: int
+    max_segment_chars: int
+    reference: ReferenceInfo | None
+    form: tuple[FormField, ...]
+    licence: LicenceInfo
+
+
+class Models:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+
+    def list(self) -> builtins.list[ModelInfo]:
+        return [self._info(model) for model in self._parts.catalogue.all()]
+
+    def get(self, model: str | None = None) -> ModelInfo:
+        """With None, the default model."""
+        return self._info(
+            self._parts.catalogue.get(self._parts.settings.get("default_model") if model is None else model)
+        )
+
+    def download(self, model: str, *, on_progress: Callable[[Progress], object] | None = None) -> ModelInfo:
+        """Install a model, or repair it. To stop, raise in `on_progress`: the next call resumes."""
+        self._parts.store.download(self._parts.catalogue.get(model), on_progress or _ignore)
+        self._parts.store.require(self._parts.catalogue.get(model))
+        return self.get(model)
+
+    def import_from(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        id: str | None = None,
+        replace: bool = False,
+        on_progress: Callable[[Progress], object] | None = None,
+    ) -> ModelInfo:
+        """Copy a model in from a folder. Its engine and variant are told from what the folder holds."""
+        from mizuoto.core.models.importing import Importer
+
+        importer = Importer(self._parts.catalogue, self._parts.registry, self._parts.store)
+        return self.get(importer.run(Path(path).expanduser().absolute(), id, replace, on_progress or _ignore))
+
+    def verify(self, model: str) -> ModelInfo:
+        """Hash every file, and raise if one is damaged."""
+        self._parts.store.require(self._parts.catalogue.get(model), thorough=True)
+        return self.get(model)
+
+    def remove(self, model: str) -> None:
+        """Delete a model's files, its caches and the assets that no other model needs."""
+        parts = self._parts
+        engine, _, name = str(model).partition("/")
+        folder = parts.catalogue.root / engine / name
+        # A model whose engine has gone, or cannot read it, must still be removable.
+        if not (
+            engine[:1].isalnum() and MODEL_NAME.fullmatch(engine) and MODEL_NAME.fullmatch(name) and folder.is_dir()
+        ):
+            folder = parts.catalogue.get(model).folder
+        parts.runtimes.unload(model)
+        if not parts.store.remove(folder):
+            raise RequestError(f"{model} has no files on this machine.", "Run: mizuoto model list")
+        with storage_errors(f"remove the cache of {model}"):
+            storage.remove(model_cache(parts.home, model))
+        with suppress(MizuotoError):
+            parts.store.remove_unused_assets(engine)
+
+    def _info(self, model: Model) -> ModelInfo:
+        parts, entry, variant = self._parts, model.entry, model.variant
+        size = None
+        with suppress(MizuotoError):  # a broken files manifest says so when the model is downloaded
+            size = parts.store.size(model)
+        return ModelInfo(
+            id=model.id,
+            engine=model.manifest.id,
+            variant=entry.variant,
+            title=entry.title or model.id,
+            description=entry.description,
+            installed=parts.store.is_installed(model),
+            available=parts.registry.is_available(model.manifest.id),
+            loaded=model.id in parts.runtimes.loaded_ids(),
+            imported=model.imported,
+            default=model.id == parts.settings.get("default_model"),
+            recommended=entry.recommended,
+            auto_download=entry.auto_download,
+            path=str(model.folder) if model.receipt else None,
+            size_bytes=size,
+            vram_mb=entry.vram_mb,
+            sample_rate=model.sample_rate,
+            capabilities=tuple(map(str, variant.capabilities)),
+            languages=model.languages,
+            speakers=model.speakers,
+            emotions=variant.emotions,
+            inline_tags=variant.inline_tags,
+            max_batch=variant.max_batch,
+            max_segment_chars=variant.max_segment_chars,
+            reference=_reference_info(model),
+            form=form_for(model.manifest, variant),
+            licence=licence_info(model.manifest, parts.settings),
+        )
+
+
+def _reference_info(model: Model) -> ReferenceInfo | None:
+    variant, limits = model.variant, model.variant.reference
+    if not variant.can(Capability.CLONE):
+        return None
+    return ReferenceInfo(
+        min_seconds=limits.min_seconds,
+        max_seconds=limits.max_seconds,
+        min_sample_rate=limits.min_sample_rate,
+        max_count=limits.max_count if variant.can(Capability.MULTI_REFERENCE) else 1,
+        needs_transcript=limits.needs_transcript,
+    )
+
+
+def _ignore(progress: Progress) -> None:
+    pass

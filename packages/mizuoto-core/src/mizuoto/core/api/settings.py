@@ -1,0 +1,61 @@
+"""`Mizuoto.settings`: the keys that exist, and their checked values."""
+
+from typing import Any
+
+from mizuoto.core.api.parts import Parts
+from mizuoto.core.engines.models import Setting
+from mizuoto.core.engines.values import checked
+from mizuoto.core.errors import RequestError, quoted, unknown
+from mizuoto.core.settings import DEFAULTS, parse
+
+
+class Settings:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+
+    def all(self) -> dict[str, Any]:
+        """Each key's value: from the environment, else the home's `config.toml`, else the default."""
+        return {key: self._value(key, setting) for key, setting in self._keys().items()}
+
+    def get(self, key: str) -> Any:
+        return self._value(key, self._setting(key))
+
+    def set(self, key: str, value: object) -> None:
+        """Store a value. None goes back to the default."""
+        if value is not None:
+            setting = self._setting(key)
+            value = checked(key, setting, value) if setting else parse(key, value)
+            if key == "default_model":
+                self._parts.catalogue.get(str(value))
+            elif key.startswith("engines.") and not setting:
+                self._check_offered(key, str(value))
+        elif key not in self._parts.settings.stored():
+            self._setting(key)
+        self._parts.settings.put(key, value)
+
+    def _keys(self) -> dict[str, Setting | None]:
+        keys: dict[str, Setting | None] = dict.fromkeys(DEFAULTS)
+        for manifest in self._parts.registry.manifests():
+            names = ("device", "dtype", "accepted_licence") if manifest.licence.gated else ("device", "dtype")
+            keys |= {f"engines.{manifest.id}.{name}": None for name in names}
+            keys |= {f"engines.{manifest.id}.load_options.{name}": one for name, one in manifest.load_options.items()}
+        return keys
+
+    def _setting(self, key: str) -> Setting | None:
+        keys = self._keys()
+        if key not in keys:
+            raise unknown("setting", key, keys)
+        return keys[key]
+
+    def _value(self, key: str, setting: Setting | None) -> Any:
+        value = self._parts.settings.get(key)
+        if setting is None:
+            return value
+        return setting.default if value is None else checked(key, setting, value)
+
+    def _check_offered(self, key: str, value: str) -> None:
+        _, engine, name = key.split(".")
+        manifest = self._parts.registry.manifest(engine)
+        offered = {"device": manifest.devices, "dtype": manifest.dtypes}.get(name)
+        if offered and value.partition(":")[0] not in ("auto", *offered):
+            raise RequestError(f"{key} cannot be {quoted(value)}.", f"Choose from: auto, {', '.join(offered)}.")

@@ -1,0 +1,79 @@
+"""`mizuoto engine`."""
+
+import dataclasses
+
+import click
+
+from mizuoto.core.api.client import Mizuoto
+from mizuoto.core.api.engines import EngineInfo
+from mizuoto.core.api.models import ModelInfo
+from mizuoto.core.cli.output import print_result, some, table
+from mizuoto.core.engines.forms import FormField
+
+
+@click.group("engine")
+def command() -> None:
+    """List and inspect engines, or write a new one."""
+
+
+@command.command("list")
+def list_engines() -> None:
+    """List the engines, and how to get those that are missing."""
+    engines = Mizuoto().engines.list()
+    rows = [(engine.id, engine.licence.id if engine.licence else "", _state(engine)) for engine in engines]
+    print_result(engines, table([("ENGINE", "LICENCE", "STATE"), *rows]))
+
+
+@command.command()
+@click.argument("engine_id", metavar="ID")
+def show(engine_id: str) -> None:
+    """Show an engine's models, what they can do, and their params."""
+    tts = Mizuoto()
+    engine = tts.engines.get(engine_id)
+    models = [model for model in tts.models.list() if model.engine == engine_id]
+    facts = [("State", _state(engine)), ("Devices", some(engine.devices)), ("Dtypes", some(engine.dtypes))]
+    facts += [("Licence", engine.licence.name if engine.licence else ""), ("Upstream", engine.upstream or "")]
+    blocks = [f"{engine.title}: {engine.description}\n" + _indented(facts), *map(_described, models)]
+    fields = {field.name: field for model in models for field in model.form}.values()
+    for title, groups in (
+        ("Params (-p NAME=VALUE)", ("params", "options")),
+        (f"Load options (mizuoto config set engines.{engine_id}.load_options.NAME VALUE)", ("load_options",)),
+    ):
+        if rows := [(field.name, _admits(field), field.description) for field in fields if field.group in groups]:
+            blocks.append(f"{title}\n" + table([("", *row) for row in rows]))
+    print_result(dataclasses.asdict(engine) | {"models": models}, "\n\n".join(blocks))
+
+
+def _state(engine: EngineInfo) -> str:
+    if not engine.available:
+        return f"{'broken' if engine.installed else 'not installed'}: needs {', '.join(engine.missing)}. {engine.hint}"
+    if engine.licence and not engine.licence.accepted:
+        return f"licence not accepted. Run: mizuoto licence accept {engine.id}"
+    return "ready"
+
+
+def _described(model: ModelInfo) -> str:
+    facts = [
+        ("Can", ", ".join(model.capabilities)),
+        ("Languages", some(model.languages, 12).replace("*", "any")),
+        ("Speakers", some(model.speakers, 30)),
+        ("Emotions", ", ".join(model.emotions)),
+        ("Tags", " ".join(model.inline_tags)),
+        *((f"--attr ({field.name})", ", ".join(field.choices)) for field in model.form if field.group == "attributes"),
+    ]
+    if clip := model.reference:
+        facts.append(("Reference", f"{clip.min_seconds:g} to {clip.max_seconds:g} s, up to {clip.max_count}"))
+    if model.vram_mb:
+        facts.append(("GPU memory", f"about {model.vram_mb:,} MB"))
+    return f"{model.id}: {model.title}, {model.sample_rate} Hz\n" + _indented(facts)
+
+
+def _indented(facts: list[tuple[str, str]]) -> str:
+    return table([("", name, value) for name, value in facts if value])
+
+
+def _admits(field: FormField) -> str:
+    low = "" if field.min is None else f"{'>' if field.exclusive_min else ''}{field.min:g}"
+    high = "" if field.max is None else f"{field.max:g}"
+    span = "|".join(field.choices) or (f"{low}..{high}" if low or high else field.type)
+    return span if field.default is None else f"{span} (default {field.default})"

@@ -1,0 +1,85 @@
+"""`mizuoto model`."""
+
+import click
+
+from mizuoto.core.api.client import Mizuoto
+from mizuoto.core.api.models import ModelInfo
+from mizuoto.core.cli.output import print_result, some, table
+from mizuoto.core.cli.progress import ProgressDisplay
+
+
+@click.group("model")
+def command() -> None:
+    """List, download, import, verify and remove models."""
+
+
+@command.command("list")
+def list_models() -> None:
+    """List the catalogue, and the models that you imported or trained."""
+    tts = Mizuoto()
+    models = tts.models.list()
+    rows = [
+        (
+            model.id + " (default)" * model.default,
+            _state(model),
+            f"{model.size_bytes / 1e6:,.0f} MB" if model.size_bytes else "",
+            some(model.languages, 3).replace("*", "any"),
+            ", ".join(name for name in model.capabilities if name in ("clone", "voice_design", "preset_speaker")),
+        )
+        for model in sorted(models, key=lambda model: (not model.default, not model.size_bytes))
+    ]
+    engines = map(tts.engines.get, dict.fromkeys(model.engine for model in models if not model.available))
+    hints = "".join(f"\n{engine.id} needs {', '.join(engine.missing)}. {engine.hint}" for engine in engines)
+    print_result(models, table([("MODEL", "STATE", "SIZE", "LANGUAGES", "VOICES"), *rows]) + (hints and f"\n{hints}"))
+
+
+@command.command()
+@click.argument("model_id", metavar="ID")
+def download(model_id: str) -> None:
+    """Download a model, or repair it. An interrupted download resumes."""
+    tts = Mizuoto()
+    with ProgressDisplay() as progress:
+        model = tts.models.download(model_id, on_progress=progress)
+    print_result(model, f"{model.id} is installed.", warnings=_lacking(tts, model), notices=model.licence.notices)
+
+
+@command.command("import")
+@click.argument("folder", metavar="DIR")
+@click.option("--id", "model_id", metavar="ID", help="By default, ENGINE/ and the folder's name.")
+@click.option("--replace", is_flag=True, help="Take the place of a different model with that id.")
+def import_model(folder: str, model_id: str | None, replace: bool) -> None:
+    """Copy in a model that you already have."""
+    tts = Mizuoto()
+    with ProgressDisplay() as progress:
+        model = tts.models.import_from(folder, id=model_id, replace=replace, on_progress=progress)
+    print_result(
+        model, f'Imported as {model.id}. Try: mizuoto speak "Hello." -m {model.id}', warnings=_lacking(tts, model)
+    )
+
+
+@command.command()
+@click.argument("model_id", metavar="ID")
+def verify(model_id: str) -> None:
+    """Check each of a model's files against its SHA-256."""
+    print_result(Mizuoto().models.verify(model_id), f"{model_id} is whole.")
+
+
+@command.command()
+@click.argument("model_id", metavar="ID")
+def remove(model_id: str) -> None:
+    """Delete a model's files."""
+    Mizuoto().models.remove(model_id)
+    print_result({"id": model_id, "removed": True}, f"Removed {model_id}.")
+
+
+def _state(model: ModelInfo) -> str:
+    if not model.available:
+        return "engine not installed"
+    if not model.licence.accepted:
+        return "licence not accepted"
+    return "ready" if model.installed else "damaged" if model.path else "not downloaded"
+
+
+def _lacking(tts: Mizuoto, model: ModelInfo) -> list[str]:
+    engine = tts.engines.get(model.engine)
+    return [] if engine.available else [f"To speak, it needs {', '.join(engine.missing)}. {engine.hint}"]

@@ -1,0 +1,155 @@
+"""`mizuoto speak`."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mizuoto.core import storage
+from mizuoto.core.audio.formats import AUDIO_FORMATS, format_for
+from mizuoto.core.cli.options import speech_options
+from mizuoto.core.cli.output import note, print_result, wants_json
+from mizuoto.core.errors import RequestError, quoted, storage_errors
+
+if TYPE_CHECKING:
+    from mizuoto.core.api.client import Mizuoto
+    from mizuoto.core.planning.plan import Plan
+    from mizuoto.core.planning.request import SpeechOptions
+    from mizuoto.core.services.stream import SpeechStream
+
+
+@click.command("speak")
+@click.argument("text", required=False)
+@click.option("-f", "--file", metavar="FILE", help="Read plain text or Markdown. - is standard input.")
+@click.option("--encoding", metavar="NAME", help="The file's encoding, where it cannot be told.")
+@click.option("-o", "--output", metavar="OUT", help="By default a new speech.wav. - is standard output.")
+@click.option("--format", metavar="F", help=f"{', '.join(AUDIO_FORMATS)}. By default, OUT's extension.")
+@click.option("--subtitles", metavar="FILE", help="Also write an .srt or .vtt file.")
+@speech_options
+@click.option("--raw", is_flag=True, help="Upstream's exact output: no splitting, normalising or levelling.")
+@click.option("--save-voice", metavar="NAME", help="Keep the voice that the model invents.")
+@click.option("--plan", "only_plan", is_flag=True, help="Print what the engine would get, and stop.")
+def command(
+    text: str | None,
+    file: str | None,
+    encoding: str | None,
+    output: str | None,
+    format: str | None,
+    subtitles: str | None,
+    options: SpeechOptions,
+    device: str | None,
+    dtype: str | None,
+    raw: bool,
+    save_voice: str | None,
+    only_plan: bool,
+) -> None:
+    """Turn TEXT into speech."""
+    from mizuoto.core.api.client import Mizuoto
+    from mizuoto.core.cli.progress import ProgressDisplay
+    from mizuoto.core.cli.speak_input import read_input
+
+    format = format_for(None if output == "-" else output, format)
+    text, advice = read_input(text, file, encoding)
+    options["raw"] = raw
+    with Mizuoto(device=device, dtype=dtype) as tts:
+        plan = tts.plan(text, **options)
+        if only_plan:
+            _print_plan(plan, advice)
+            return
+        output = _unused_name(format) if output is None else output
+        references: Any = options.get("reference") or ()
+        _check_targets(output, subtitles, [file, *references])
+        if save_voice is not None:
+            _check_voice(tts, plan, save_voice)
+        for line in () if wants_json() else advice:
+            note(f"Warning: {line}")
+        with ProgressDisplay() as progress, tts.stream(plan, on_progress=progress) as stream:
+            seconds = _write(stream, output, format, subtitles)
+        if save_voice is not None:
+            tts.voices.add(save_voice, stream.takes, attributes=options.get("attributes"))
+    _print_summary(stream, output, format, seconds, advice, {"subtitles": subtitles, "saved_voice": save_voice})
+
+
+def _unused_name(format: str) -> str:
+    names = (f"speech{f'-{number}' if number > 1 else ''}.{format}" for number in itertools.count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def _check_targets(output: str, subtitles: str | None, inputs: list[str | None]) -> None:
+    if output == "-" and wants_json():
+        raise RequestError("Audio and JSON cannot both go to standard output.", "Give -o a file, or leave out --json.")
+    if output == "-" and sys.stdout.isatty():
+        raise RequestError("Audio cannot be written to a terminal.", "Pipe it to a player, or give -o a file.")
+    if subtitles is not None and Path(subtitles).suffix.lower() not in (".srt", ".vtt"):
+        raise RequestError(f"{quoted(subtitles)} has the extension of no subtitle format.", "End it in .srt or .vtt.")
+    taken = {os.path.realpath(path) for path in inputs if path not in (None, "-") and path}
+    for target in filter(None, (output, subtitles)):
+        if os.path.realpath(target) in taken:
+            raise RequestError(f"{quoted(target)} is named twice, and would be written over.", "Choose another name.")
+        taken.add(os.path.realpath(target))
+
+
+def _check_voice(tts: Mizuoto, plan: Plan, name: str) -> None:
+    from mizuoto.core.voices import VoiceStore, checked_name
+
+    VoiceStore(tts.home).require_free(checked_name(name), "Choose another name, or run: mizuoto voice remove NAME")
+    if not plan.invents_voice or not plan.segments:
+        hint = "It needs a model that can clone, some text, and no --ref or --voice. For a clip, use: mizuoto voice add"
+        raise RequestError(f"{plan.model} invents no voice in this request, so --save-voice has none to keep.", hint)
+
+
+def _write(stream: SpeechStream, output: str, format: str, subtitles: str | None) -> float:
+    """Both files are opened first, so that a bad path costs no waiting."""
+    from mizuoto.core.audio.writer import AudioWriter
+
+    target, count = sys.stdout.buffer if output == "-" else output, 0
+    with storage_errors(f"write {subtitles or output}"), ExitStack() as files:
+        cues = files.enter_context(storage.replacing(Path(subtitles).expanduser())) if subtitles else None
+        writer = files.enter_context(AudioWriter(target, stream.sample_rate, format=format, origins=[stream.origin]))
+        for chunk in stream:
+            writer.write(chunk.samples)
+            count += len(chunk.samples)
+        if cues and subtitles:
+            from mizuoto.core.text.subtitles import subtitle_text
+
+            cues.writelines(
+                cue.encode() for cue in subtitle_text(stream.segments, subtitles[-3:].lower(), stream.plan.markup)
+            )
+    return count / stream.sample_rate
+
+
+def _print_plan(plan: Plan, advice: list[str]) -> None:
+    lines = [f"{plan.model}, {plan.sample_rate} Hz, seed {plan.seed}"]
+    lines += [f"{number:>4}  {segment.text}" for number, segment in enumerate(plan.segments, 1)]
+    warnings = [*advice, *plan.warnings]
+    print_result(plan.to_dict() | {"warnings": warnings}, "\n".join(lines), warnings=warnings, notices=plan.notices)
+
+
+def _print_summary(
+    stream: SpeechStream, output: str, format: str, seconds: float, advice: list[str], extras: dict[str, str | None]
+) -> None:
+    text = f"{seconds:.1f} s of speech by {stream.plan.model} ({stream.device}, {stream.dtype}), seed {stream.seed}"
+    if output == "-":
+        note("\n".join([*(f"Warning: {line}" for line in stream.warnings), text, *stream.notices]))
+        return
+    result = {
+        "path": output,
+        "format": format,
+        "model": stream.plan.model,
+        "device": stream.device,
+        "dtype": stream.dtype,
+        "seed": stream.seed,
+        "sample_rate": stream.sample_rate,
+        "duration": seconds,
+        "segments": stream.segments,
+        "warnings": [*advice, *stream.warnings],
+        "notices": stream.notices,
+        "origin": stream.origin,
+    }
+    print_result(result | extras, f"{output}: {text}", warnings=stream.warnings, notices=stream.notices)

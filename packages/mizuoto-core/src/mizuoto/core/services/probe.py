@@ -1,0 +1,43 @@
+"""Run by `doctor` in a process of its own, where a library that crashes or hangs harms nothing else."""
+
+import json
+import sys
+from importlib import import_module
+
+from mizuoto.core.engines.registry import EngineRegistry
+from mizuoto.core.inference import get_engine, get_runtime
+from mizuoto.core.inference.lookup import import_object
+
+MARK = "mizuoto-probe:"
+
+
+def _engine(engine_id: str) -> str:
+    manifest = EngineRegistry().manifest(engine_id)
+    for library in manifest.imports:
+        _import(library)
+    get_engine(engine_id)
+    return f"Runs on {get_runtime(manifest.runtime).resolve_device('auto', manifest.devices)}."
+
+
+def _import(name: str) -> None:
+    try:
+        import_object(name) if ":" in name else import_module(name)
+    except (Exception, SystemExit) as error:
+        raise ImportError(f"{name} cannot be imported: {type(error).__name__}: {error}") from error
+
+
+def main(kind: str, *names: str) -> None:
+    try:
+        if kind == "engine":
+            outcome = True, _engine(names[0])
+        else:
+            for name in names:
+                _import(name)
+            outcome = True, "Imports."
+    except Exception as error:
+        outcome = False, str(error)
+    print(f"\n{MARK}{json.dumps(outcome)}", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
