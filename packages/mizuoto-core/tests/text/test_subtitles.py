@@ -68,3 +68,8 @@ def test_cues_are_short_lose_nothing_and_fill_their_segment(words, seconds):
     assert all(1 <= len(lines) <= 2 and max(map(len, lines)) <= 42 for _, _, lines in found)
     assert [start for start, _, _ in found] + [2 + seconds] == [2] + [end for _, end, _ in found]
     assert all(start < end for start, end, _ in found)
+
+
+@pytest.mark.parametrize("name", ["Jan. 3", "Dr. Lee"])
+def test_a_line_does_not_end_at_an_abbreviation(name):
+    assert name in written([(f"She had paid for it all long before {name} came round again.", 0, 4)])

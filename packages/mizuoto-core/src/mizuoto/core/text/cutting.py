@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import regex
 
-from mizuoto.core.text.abbreviations import word_set
+from mizuoto.core.text.abbreviations import TITLES, word_set
 from mizuoto.core.text.scripts import is_cjk, is_unspaced
 from mizuoto.core.text.tags import Span
 
@@ -54,6 +54,12 @@ def _joint(text: str, position: int) -> float:
     """How natural it is to draw breath here."""
     last, first = text[position - 1], text[position]
     if first == " ":
+        if last == ".":  # an abbreviation's, if it is a title or no sentence begins here
+            following = text[position + 1 : position + 2]
+            if following.isdecimal() or text[max(0, position - 8) : position - 1].rpartition(" ")[2] in TITLES:
+                return -1
+            if following.islower():
+                return 1
         if last in ".!?;:—–。！？；：":
             return 3.4
         if last in ",)”،؛，、":

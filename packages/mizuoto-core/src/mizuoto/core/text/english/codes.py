@@ -11,7 +11,10 @@ _CODE_CUES = (
     r"(?i:\b(?:pin|code|zip|postcode|passcode|password|otp|id|ext\.?|extension|serial|isbn|ending"
     rf"|(?:account|order|tracking|card|ticket|reference|confirmation|invoice|your|my)(?= n| #)){_LINK})"
 )
-_PLACE_CUES = r"(?i:\b(?:room|rm|flight|suite|ste|apt|apartment|route|highway|hwy|gate|error|http|boeing|rtx|gtx)\.? #?)|[Ff]light [A-Z]{2} "
+_PLACE_CUES = (
+    r"(?i:\b(?:room|rm|flight|suite|ste|apt|apartment|route|highway|hwy|gate|error|http|boeing|rtx|gtx)\.? #?)"
+    r"|[Ff]light [A-Z]{2} "
+)
 _STREET = r"[A-Z]? (?:[NSEW]\.? )?(?:(?:[A-Z]\w+|\d+[a-z]{2}) ){1,3}(?:St|Street|Ave|Avenue|Rd|Road|Blvd|Boulevard|Lane|Ln|Dr|Drive|Way|Court|Place|Terrace)\b"  # noqa: E501
 _END = r"(?![\w%]|[-.,]\d)"
 
