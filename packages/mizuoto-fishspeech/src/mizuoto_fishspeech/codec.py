@@ -74,6 +74,10 @@ class Codec(nn.Module):
         )
         self.decoder = dac.Decoder(config.decoder_dim, config.decoder_rates, dim, CAUSAL)
 
+    @property
+    def device(self) -> torch.device:
+        return self.semantic.codebook.weight.device
+
     def encode(self, samples: Tensor, state: dac.State = None) -> Tensor:
         """The codes of mono samples. The last frame is filled up with silence, so only a last piece may be ragged."""
         x = self.encoder(functional.pad(samples, (0, -len(samples) % self.config.frame_samples))[None, None], state)

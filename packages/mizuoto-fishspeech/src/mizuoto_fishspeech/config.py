@@ -7,6 +7,11 @@ from typing import Any
 
 from mizuoto.runtime import loading
 
+#: Positions of the context that a prompt must leave for speech.
+ROOM_FOR_SPEECH = 2048
+#: The manifest's, by which core plays and joins the audio.
+SAMPLE_RATE = 44100
+
 
 @dataclass(frozen=True, kw_only=True)
 class StackConfig:
@@ -37,12 +42,19 @@ class ModelConfig:
     last_semantic_id: int
     end_id: int
 
+    def __post_init__(self) -> None:
+        if self.slow.dim != self.fast.dim:
+            raise ValueError(f"its transformers differ in width, {self.slow.dim} and {self.fast.dim}")
+        if not self.first_semantic_id <= self.last_semantic_id < self.slow.vocab_size:
+            ids = f"{self.first_semantic_id} to {self.last_semantic_id}"
+            raise ValueError(f"the semantic ids {ids} are not among its {self.slow.vocab_size} tokens")
+
 
 @dataclass(frozen=True, kw_only=True)
 class CodecConfig:
     """The defaults are the published codec's, whose repository has no `codec.json`."""
 
-    sample_rate: int = 44100
+    sample_rate: int = SAMPLE_RATE
     encoder_dim: int = 64
     encoder_rates: tuple[int, ...] = (2, 4, 8, 8)
     encoder_transformer_layers: tuple[int, ...] = (0, 0, 0, 4)
@@ -64,6 +76,12 @@ class CodecConfig:
     transformer_window_size: int = 128
     rope_base: float = 10000
     norm_eps: float = 1e-5
+
+    def __post_init__(self) -> None:
+        if self.sample_rate != SAMPLE_RATE:
+            raise ValueError(f"sample_rate is {self.sample_rate}, and S2 speaks at {SAMPLE_RATE}")
+        if math.prod(self.decoder_rates) != math.prod(self.encoder_rates):
+            raise ValueError(f"decoder_rates {self.decoder_rates} do not undo encoder_rates {self.encoder_rates}")
 
     @property
     def frame_samples(self) -> int:
@@ -94,7 +112,7 @@ def read_model_config(folder: Path) -> ModelConfig:
             slow=_stack(slow),
             fast=_stack(fast),
             num_codebooks=_number("num_codebooks", fast["num_codebooks"], least=2),
-            max_seq_len=_number("max_seq_len", slow["max_seq_len"]),
+            max_seq_len=_number("max_seq_len", slow["max_seq_len"], least=ROOM_FOR_SPEECH + 1),
             rope_base=_number("rope_base", slow["rope_base"]),
             norm_eps=_number("norm_eps", slow["norm_eps"]),
             first_semantic_id=_number("semantic_start_token_id", settings["semantic_start_token_id"]),
@@ -114,6 +132,8 @@ def read_codec_config(folder: Path) -> CodecConfig:
             if name not in defaults:
                 raise ValueError(f"the key {name!r} is unknown")
             if isinstance(defaults[name], tuple):
+                if not isinstance(value, list):
+                    raise ValueError(f"{name} is {value!r}, not a list")
                 least = 0 if name == "encoder_transformer_layers" else 1
                 values[name] = tuple(_number(name, item, least) for item in value)
             else:

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import torch
-
 from mizuoto.runtime import loading
 from mizuoto.text.tokenize.bpe import Bpe, load_bpe
 from mizuoto_fishspeech.checkpoint import fill_codec, read_model_state
@@ -34,7 +32,9 @@ def load_codec(folder: Path, model: ModelConfig) -> Codec:
     return codec
 
 
-def load_language_model(folder: Path, config: ModelConfig, dtype: torch.dtype) -> LanguageModel:
+def load_language_model(folder: Path, config: ModelConfig, precision: str) -> LanguageModel:
+    """For int8, the weights stay as they are stored until each is quantised."""
     model = LanguageModel(config)
+    dtype = None if precision == "int8" else loading.torch_dtype(precision)
     loading.load_into(model, read_model_state(folder, model), source=f"The language model in {folder}", dtype=dtype)
     return model

@@ -1,7 +1,9 @@
 """Generating frames: the loop around the model's step, with the cache, the random draws and the waits on the device."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -9,10 +11,15 @@ from torch import Tensor
 from mizuoto.core.inference import RequestContext
 from mizuoto.nn.cache import StaticCache, bucket
 from mizuoto_fishspeech.model import LanguageModel
-from mizuoto_fishspeech.sampling import REPETITION_WINDOW, Sampler
+from mizuoto_fishspeech.prefixes import Prefix
+from mizuoto_fishspeech.sampling import REPETITION_WINDOW
 
-#: Columns of a prompt that are read at once. It bounds the memory, and the wait for a cancel.
-PROMPT_BLOCK = 256
+#: Columns of a prompt that are read at once, which bounds the memory.
+PROMPT_BLOCK = 512
+#: On a GPU, capturing the step for one more length costs more than attending over this many empty slots.
+FEWEST_GPU_SLOTS = 1024
+#: A larger cache is freed when its request ends. This is 300 MB at the published size.
+MOST_SPARE_SLOTS = 2048
 
 
 @dataclass(frozen=True)
@@ -23,36 +30,51 @@ class Frame:
     closing: bool
 
 
-@dataclass(frozen=True)
-class Prefix:
-    """The start of a prompt and the cache's slots for it, both on the CPU."""
+def slots_for(length: int, device: torch.device) -> int:
+    """How many slots a step attends over. Earlier requests have no say in it, as it changes the rounding."""
+    return bucket(length if device.type == "cpu" else max(length, FEWEST_GPU_SLOTS))
 
-    columns: Tensor
-    slots: Tensor
+
+def step(
+    model: LanguageModel,
+    cache: StaticCache,
+    column: Tensor,
+    position: Tensor,
+    recent: Tensor,
+    settings: Tensor,
+    main_noise: Tensor,
+    code_noise: Tensor,
+) -> Tensor:
+    """One frame, as it is captured: the column that follows `column`, which stands at `position`."""
+    state = model.advance(column, position, cache)
+    return model.sample(state, recent, settings, main_noise, code_noise, may_end=True)
 
 
 class FrameGenerator:
     """One request's state. What a prompt shares with the one before it, and with its speech, is not read again."""
 
-    def __init__(self, model: LanguageModel, sampler: Sampler, ctx: RequestContext) -> None:
+    def __init__(self, model: LanguageModel, settings: Tensor, ctx: RequestContext) -> None:
         self._model = model
-        self._sampler = sampler
+        self._settings = settings.to(model.device)
         self._ctx = ctx
         self._random = ctx.generator_for(model.device)
-        self._noise = model.new_noise()
-        self.cache = StaticCache(model.slow.config, bucket(1), model.dtype, model.device)
+        self.cache = model.spare_cache.take() or StaticCache.empty(model.slow.config, 0, model.dtype, model.device)
         #: The columns that the cache holds.
         self._cached = torch.empty(1 + model.config.num_codebooks, 0, dtype=torch.long)
 
-    def read_prefix(self, columns: Tensor) -> Prefix:
-        """Read the start of the prompts to come, in a form that a later request can `resume` from."""
+    def close(self) -> None:
+        # The request may have been abandoned long ago, and the model moved since.
+        if self.cache.capacity <= MOST_SPARE_SLOTS and self.cache.slots.device == self._model.device:
+            self._model.spare_cache.keep(self.cache)
+
+    def read_prefix(self, columns: Tensor) -> Tensor:
+        """Read the start of the prompts to come. Returns its slots, from which a later request can `resume`."""
         self._read(columns)
-        return Prefix(columns, self.cache.slots[..., : columns.shape[1], :].to("cpu", copy=True))
+        return self.cache.first(columns.shape[1]).slots
 
     def resume(self, prefix: Prefix) -> None:
         length = prefix.columns.shape[1]
-        self.cache.reserve(length)
-        self.cache.slots[..., :length, :] = prefix.slots
+        self._cache_for(length).first(length).slots.copy_(prefix.slots)
         self._cached = prefix.columns
 
     def frames(self, prompt: Tensor, max_new_tokens: int, *, raw: bool = False) -> Iterator[Frame]:
@@ -61,10 +83,8 @@ class FrameGenerator:
         room = model.config.max_seq_len - start
         limit = min(max_new_tokens or room, room)
         recent = torch.full((REPETITION_WINDOW,), -1, device=model.device)
-        state = self._read(prompt)
-        self._noise.draw(self._random)
         # Upstream lets the first frame be the end of the turn, then plays it as a sound and goes on.
-        column = model.sample(state, recent, self._sampler, self._noise, may_end=raw)
+        column = model.sample(self._read(prompt), recent, self._settings, *self._draw(), may_end=raw)
         for index in range(limit):
             seen = column.cpu()
             # As upstream has it, a chunk's first frame neither ends it nor counts as recent.
@@ -75,22 +95,37 @@ class FrameGenerator:
             self._ctx.check_cancel()
             if index > 0:
                 recent = torch.cat((recent[1:], column[:1]))
-            self.cache.reserve(start + index + 1)
-            self._noise.draw(self._random)
-            position = torch.full((1,), start + index, device=model.device)
-            column = model.step(column, position, self.cache, recent, self._sampler, self._noise)
+            cache = self._cache_for(start + index + 1)
+            inputs = column, torch.full((1,), start + index, device=model.device), recent, self._settings, *self._draw()
+            column = model.graphs(partial(step, model, cache), *inputs, state=(cache.slots,), warn=self._ctx.warn)
             self._cached = torch.cat((self._cached, seen[:, None]), dim=1)
+
+    def _draw(self) -> tuple[Tensor, Tensor]:
+        """A frame's random numbers in upstream's order, and row by row: on CUDA they depend on the size of each call."""
+        config, device = self._model.config, self._model.device
+        main = torch.empty(2, config.slow.vocab_size, dtype=torch.float32, device=device)
+        codes = torch.empty(config.num_codebooks - 1, config.fast.vocab_size, dtype=torch.float32, device=device)
+        for row in (*main, *codes):
+            row.uniform_(generator=self._random)
+        return main[:, self._model.live_ids], codes
+
+    def _cache_for(self, length: int) -> StaticCache:
+        slots = slots_for(length, self._model.device)
+        self.cache = self.cache.grown(slots)
+        return self.cache.first(slots)
 
     def _read(self, columns: Tensor) -> Tensor:
         """Bring the cache up to `columns`, and return the state after the last, which is always read."""
-        device, length = self._model.device, columns.shape[1]
+        model, length = self._model, columns.shape[1]
         overlap = min(self._cached.shape[1], length - 1)
         shared = int((self._cached[:, :overlap] == columns[:, :overlap]).all(0).cumprod(0).sum())
-        self.cache.reserve(length)
-        for start in range(shared, length, PROMPT_BLOCK):
-            self._ctx.check_cancel()
-            end = min(start + PROMPT_BLOCK, length)
-            positions = torch.arange(start, end, device=device)
-            state = self._model.read(columns[:, start:end].to(device), positions, self.cache)
+        cache = self._cache_for(length)
+        with ExitStack() as hooks:
+            # A CPU takes many seconds over a block, which is too long for a cancel to wait.
+            for layer in model.slow.layers:
+                hooks.enter_context(layer.register_forward_pre_hook(lambda *_: self._ctx.check_cancel()))
+            for start in range(shared, length, PROMPT_BLOCK):
+                end = min(start + PROMPT_BLOCK, length)
+                state = model.read(columns[:, start:end].to(model.device), cache.first(end))
         self._cached = columns
         return state

@@ -1,6 +1,7 @@
 """The model in memory: from a task to streamed audio."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +11,19 @@ from torch import Tensor
 from mizuoto.core import codes
 from mizuoto.core.inference import AudioChunk, EngineError, LoadedEngine, LoadSpec, RequestContext, SynthesisTask, Voice
 from mizuoto.nn import dac
-from mizuoto.nn.cache import StaticCache, bucket
+from mizuoto.nn.cache import StaticCache
 from mizuoto.runtime import loading
 from mizuoto.runtime.handles import ModelHandle
 from mizuoto_fishspeech import folder, references, tuning
 from mizuoto_fishspeech.config import read_model_config
-from mizuoto_fishspeech.generation import FrameGenerator, Prefix
+from mizuoto_fishspeech.generation import FrameGenerator, slots_for
+from mizuoto_fishspeech.prefixes import Prefixes
 from mizuoto_fishspeech.prompt import Conversation
-from mizuoto_fishspeech.sampling import Sampler
+from mizuoto_fishspeech.sampling import sampling_settings
 from mizuoto_fishspeech.turns import drop_empty_turns, split_chunks, tag_preface
 
 #: Frames in the first streamed piece, which comes early, and in the later ones, which decode more cheaply.
 FIRST_WINDOW, WINDOW = 4, 8
-#: The longest voice prompt whose keys and values are kept for the next request: 300 MB at the published size.
-MAX_PREFIX = 2048
 #: A generous guess at slow speech: two frames for each byte of text, beside the text's own tokens.
 POSITIONS_PER_BYTE = 3
 #: For a block of the prompt or of the codec.
@@ -32,22 +32,25 @@ WORKING_MEMORY = 300 << 20
 
 class LoadedFishSpeech(LoadedEngine):
     def __init__(self, spec: LoadSpec, ctx: RequestContext) -> None:
-        dtype = loading.torch_dtype(spec.dtype)
+        self._device = torch.device(spec.device)
+        codec_device = "cpu" if spec.options.get("codec_on_cpu") else spec.device
         with loading.repair_hint(spec.model_id):
             self.config = read_model_config(spec.model_dir)
             self.bpe = folder.load_tokenizer(spec.model_dir, self.config)
             self.codec = folder.load_codec(spec.model_dir, self.config)
-            if spec.device == "cpu":
+            if codec_device == "cpu":
                 tuning.tune_codec(self.codec)
             ctx.check_cancel()
-            self.model = folder.load_language_model(spec.model_dir, self.config, dtype)
+            self.model = folder.load_language_model(spec.model_dir, self.config, spec.dtype)
+            if spec.dtype == "int8":
+                tuning.quantize_language_model(self.model, ctx)
             if spec.device == "cpu":
                 tuning.tune_language_model(self.model, spec.model_dir, ctx)
         self.handles = (
             ModelHandle(self.model, name="fishspeech.language_model", load_device=spec.device),
-            ModelHandle(self.codec, name="fishspeech.codec", load_device=spec.device),
+            ModelHandle(self.codec, name="fishspeech.codec", load_device=codec_device),
         )
-        self._last_voice: Prefix | None = None
+        self._voices = Prefixes()
 
     @torch.inference_mode()
     def prepare_voice(
@@ -62,8 +65,8 @@ class LoadedFishSpeech(LoadedEngine):
     def memory_required(self, task: SynthesisTask) -> int:
         texts = [task.text, *(reference.transcript for reference in task.voice.references)]
         positions = min(POSITIONS_PER_BYTE * len("".join(texts).encode()), self.config.max_seq_len)
-        # Twice, because a growing cache is copied.
-        return 2 * StaticCache.nbytes(self.model.slow.config, bucket(positions), self.model.dtype) + WORKING_MEMORY
+        cache = StaticCache.nbytes(self.model.slow.config, slots_for(positions, self._device), self.model.dtype)
+        return 2 * cache + WORKING_MEMORY  # twice, because a growing cache is copied
 
     @torch.inference_mode()
     def synthesize(self, task: SynthesisTask, ctx: RequestContext) -> Iterator[AudioChunk]:
@@ -92,28 +95,26 @@ class LoadedFishSpeech(LoadedEngine):
         text = task.text if task.raw else drop_empty_turns(tag_preface(task.text, speaker=0))
         chunks = split_chunks(text, task.options.get("chunk_length", 300))
         conversation = self._conversation(task, ctx)
-        sampler = Sampler.of(
-            params.get("temperature", 1.0), params.get("top_p", 0.9), params.get("top_k", 30), self.model.device
-        )
-        generator = FrameGenerator(self.model, sampler, ctx)
+        settings = sampling_settings(params.get("temperature", 1.0), params.get("top_p", 0.9), params.get("top_k", 30))
         done = 0
-        for number, chunk in enumerate(chunks):
-            prompt = conversation.prompt(chunk)
-            if number == 0 and task.voice.references:
-                self._read_voice(conversation.system, generator)
-            heard = []
-            for frame in generator.frames(prompt, limit, raw=task.raw):
-                done += 1
-                ctx.progress("generating", done)
-                if not frame.closing:
-                    heard.append(frame.column[1:])
-                    yield heard[-1]
-                elif frame.column[0] != self.config.end_id:
-                    ctx.warn(self._cut_short(chunk, len(heard), limit))
-            conversation.remember(chunk, torch.stack(heard, dim=1))
+        with closing(FrameGenerator(self.model, settings, ctx)) as generator:
+            for number, chunk in enumerate(chunks):
+                prompt = conversation.prompt(chunk)
+                if number == 0 and task.voice.references:
+                    self._read_voice(conversation.system, generator)
+                heard = []
+                for frame in generator.frames(prompt, limit, raw=task.raw):
+                    done += 1
+                    ctx.progress("generating", done)
+                    if not frame.closing:
+                        heard.append(frame.column[1:])
+                        yield heard[-1]
+                    elif frame.column[0] != self.config.end_id:
+                        ctx.warn(self._cut_short(chunk, len(heard), limit))
+                conversation.remember(chunk, torch.stack(heard, dim=1))
 
     def close(self) -> None:
-        self.handles, self._last_voice = (), None
+        self.handles, self._voices = (), Prefixes()
         for name in ("model", "codec"):
             vars(self).pop(name, None)
 
@@ -128,14 +129,13 @@ class LoadedFishSpeech(LoadedEngine):
 
     def _read_voice(self, system: Tensor, generator: FrameGenerator) -> None:
         """A voice is read apart from the text, so the output is the same whether or not it was kept from last time."""
-        if self._last_voice is not None and torch.equal(self._last_voice.columns, system):
-            generator.resume(self._last_voice)
-        elif system.shape[1] <= MAX_PREFIX:
-            self._last_voice = None
-            self._last_voice = generator.read_prefix(system)
+        if prefix := self._voices.find(system):
+            generator.resume(prefix)
+        else:
+            self._voices.add(system, generator.read_prefix(system))
 
     def _decode(self, frames: list[Tensor], state: dac.State, task: SynthesisTask) -> AudioChunk:
-        samples = self.codec.decode(torch.stack(frames, dim=1).to(self.model.device), state)
+        samples = self.codec.decode(torch.stack(frames, dim=1).to(self.codec.device), state)
         return AudioChunk(samples.cpu().numpy(), self.codec.config.sample_rate, task.segment)
 
     def _cut_short(self, chunk: str, frames: int, limit: int) -> str:

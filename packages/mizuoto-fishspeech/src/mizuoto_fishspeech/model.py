@@ -9,12 +9,13 @@ import math
 import torch
 from torch import Tensor, nn
 
-from mizuoto.nn.cache import StaticCache
+from mizuoto.nn.cache import SpareCache, StaticCache
+from mizuoto.nn.rope import Rope
 from mizuoto.nn.transformer import Transformer, TransformerConfig
 from mizuoto.runtime import accel, ops
 from mizuoto_fishspeech.config import ModelConfig, StackConfig
 from mizuoto_fishspeech.rope import rounded_rope
-from mizuoto_fishspeech.sampling import Noise, Sampler
+from mizuoto_fishspeech.sampling import pick
 
 
 def _plain_attention(
@@ -65,48 +66,52 @@ class LanguageModel(nn.Module):
         self.fast_embeddings = ops.default.Embedding(fast.vocab_size, fast.dim)
         self.fast = _transformer(fast, config.norm_eps, FAST_SITE)
         self.fast_head = ops.default.Linear(fast.dim, fast.vocab_size, bias=False)
+        self.graphs = accel.StepGraphs("fishspeech.frame")
+        self.spare_cache = SpareCache()
 
     @property
     def dtype(self) -> torch.dtype:
-        return self.token_embeddings.weight.dtype
+        """The activations' type. Under int8, the embeddings and heads keep the checkpoint's."""
+        return self.slow.norm.weight.dtype
 
     @property
     def device(self) -> torch.device:
-        return self.token_embeddings.weight.device
+        return self.slow.norm.weight.device
 
-    def new_noise(self) -> Noise:
-        config = self.config
-        return Noise(
-            torch.empty(2, config.slow.vocab_size, dtype=torch.float32, device=self.device),
-            torch.empty(config.num_codebooks - 1, config.fast.vocab_size, dtype=torch.float32, device=self.device),
+    def read(self, columns: Tensor, cache: StaticCache) -> Tensor:
+        """Put `columns`, (1 + codebooks, time), into the cache's last slots. Returns the state after the last."""
+        count = columns.shape[1]
+        positions = torch.arange(cache.capacity - count, cache.capacity, device=columns.device)
+        state: Tensor = self.slow(
+            self._embed(columns)[None],
+            rounded_rope(positions, self.config.slow.head_dim, self.config.rope_base),
+            mask_info=accel.MaskInfo(causal=True),
+            caches=cache.writing(positions),
+            keep=torch.full((1,), count - 1, device=columns.device),
         )
-
-    def read(self, columns: Tensor, positions: Tensor, cache: StaticCache) -> Tensor:
-        """Put `columns`, (1 + codebooks, time), into the cache at `positions`. Returns the state after the last."""
-        config = self.config
-        x = self._embed(columns)
-        rope = rounded_rope(positions, config.slow.head_dim, config.rope_base)
-        last = torch.full((1,), len(positions) - 1, device=positions.device) if len(positions) > 1 else None
-        state: Tensor = self.slow(x[None], rope, mask=cache.mask(positions), caches=cache.writing(positions), keep=last)
         return state
 
-    def sample(self, state: Tensor, recent: Tensor, sampler: Sampler, noise: Noise, may_end: bool = True) -> Tensor:
-        """The column that follows `state`. A main token that is among `recent` is drawn again."""
-        logits = self.slow_head(state)[0, 0]
+    def advance(self, column: Tensor, position: Tensor, cache: StaticCache) -> Tensor:
+        """`read` for one column, at a position that is data."""
+        x = self._embed(column[:, None])[None]
+        rope = rounded_rope(position, self.config.slow.head_dim, self.config.rope_base)
+        state: Tensor = self.slow(x, rope, mask=cache.mask(position), caches=cache.writing(position))
+        return state
+
+    def sample(
+        self, state: Tensor, recent: Tensor, settings: Tensor, main_noise: Tensor, code_noise: Tensor, may_end: bool
+    ) -> Tensor:
+        """The column that follows `state`. A main token that is among `recent` is drawn again.
+
+        `main_noise` has two rows over `live_ids`, and `code_noise` a row over the codes for each codebook but the first.
+        """
+        logits = _scores(self.slow_head, state)
         if not may_end:
-            logits[0] = -torch.inf
-        first_draw, second_draw = noise.main[:, self.live_ids]
-        token = self.live_ids[sampler.pick(logits, first_draw)]
-        redrawn = self.live_ids[sampler.for_redraw().pick(logits, second_draw)]
+            logits = logits.masked_fill(self.live_ids == self.config.end_id, -torch.inf)
+        token, redrawn = self.live_ids[pick(logits, settings, main_noise)].split(1)
         token = torch.where(self._is_semantic(token) & (recent == token).any(), redrawn, token)
         code = (token - self.config.first_semantic_id).clamp(0, self.config.fast.vocab_size - 1)
-        return torch.cat((token, *self._fill_codes(state, code, sampler, noise)))
-
-    def step(
-        self, column: Tensor, position: Tensor, cache: StaticCache, recent: Tensor, sampler: Sampler, noise: Noise
-    ) -> Tensor:
-        """One frame: the column that follows `column`, which stands at `position`."""
-        return self.sample(self.read(column[:, None], position, cache), recent, sampler, noise)
+        return torch.cat((token, *self._fill_codes(state, code, settings[:1], code_noise)))
 
     def _is_semantic(self, tokens: Tensor) -> Tensor:
         return (tokens >= self.config.first_semantic_id) & (tokens <= self.config.last_semantic_id)
@@ -114,20 +119,26 @@ class LanguageModel(nn.Module):
     def _embed(self, columns: Tensor) -> Tensor:
         tokens, codes = columns[0], columns[1:]
         first_rows = torch.arange(len(codes), device=codes.device)[:, None] * self.config.fast.vocab_size
-        text = self.token_embeddings(tokens)
-        audio = (text + self.code_embeddings(codes + first_rows).sum(0)) / math.sqrt(len(columns))
+        text = self.token_embeddings(tokens).to(self.dtype)
+        audio = (text + self.code_embeddings(codes + first_rows).to(self.dtype).sum(0)) / math.sqrt(len(columns))
         return torch.where(self._is_semantic(tokens)[:, None], audio, text)
 
-    def _fill_codes(self, state: Tensor, first_code: Tensor, sampler: Sampler, noise: Noise) -> list[Tensor]:
+    def _fill_codes(self, state: Tensor, first_code: Tensor, settings: Tensor, noise: Tensor) -> list[Tensor]:
         config = self.config
-        cache = StaticCache(self.fast.config, config.num_codebooks, state.dtype, state.device)
-        # The state and the first code go in together, which saves one of ten passes over the weights.
-        x = torch.cat((state, self.fast_embeddings(first_code)[None]), dim=1)
-        positions = torch.arange(2, device=state.device)
+        cache = StaticCache.empty(self.fast.config, config.num_codebooks, state.dtype, state.device)
+        positions = torch.arange(config.num_codebooks, device=state.device)
+        table, mask = rounded_rope(positions, config.fast.head_dim, config.rope_base), cache.mask(positions)
         codes = [first_code]
-        for uniform in noise.codes:
-            rope = rounded_rope(positions, config.fast.head_dim, config.rope_base)
-            x = self.fast(x, rope, mask=cache.mask(positions), caches=cache.writing(positions))
-            codes.append(sampler.pick(self.fast_head(x[:, -1])[0], uniform))
-            x, positions = self.fast_embeddings(codes[-1])[None], positions[-1:] + 1
+        for position, uniform in enumerate(noise.split(1), start=1):
+            x, span = self.fast_embeddings(codes[-1])[None].to(state.dtype), slice(position, position + 1)
+            if position == 1:  # the state goes in with the first code, which saves one of ten passes over the weights
+                x, span = torch.cat((state, x), dim=1), slice(2)
+            rope = Rope(table.cos[span], table.sin[span], table.pairing)
+            x = self.fast(x, rope, mask=mask[:, :, span], caches=cache.writing(positions[span]))
+            codes.append(pick(_scores(self.fast_head, x), settings, uniform))
         return codes
+
+
+def _scores(head: nn.Linear, states: Tensor) -> Tensor:
+    logits: Tensor = head(states[:, -1].to(head.weight.dtype))
+    return logits[0]

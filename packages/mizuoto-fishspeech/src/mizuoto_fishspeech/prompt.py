@@ -10,12 +10,10 @@ from torch import Tensor
 from mizuoto.core import codes
 from mizuoto.core.inference import EngineError
 from mizuoto.text.tokenize.bpe import Bpe
-from mizuoto_fishspeech.config import ModelConfig
+from mizuoto_fishspeech.config import ROOM_FOR_SPEECH, ModelConfig
 from mizuoto_fishspeech.turns import join_transcripts, tag_preface
 
 END_TOKEN = "<|im_end|>"
-#: Positions of the context that a prompt must leave for speech.
-ROOM_FOR_SPEECH = 2048
 #: The form of all the tokenizer's control tokens, such as <|im_end|> and </think>.
 _BRACKETED = re.compile(r"<[^<>\s]+>")
 

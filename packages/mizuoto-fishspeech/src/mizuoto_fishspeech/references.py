@@ -21,14 +21,13 @@ ENCODE_BLOCK = 32
 
 def encode_references(references: Sequence[Reference], codec: Codec, ctx: RequestContext) -> Tensor:
     """All the clips' codes end to end, on the CPU."""
-    device = codec.semantic.codebook.weight.device
     pieces = []
     for reference in references:
         state: dac.State = {}
         samples = _read_clip(reference.audio, codec.config.sample_rate)
         for block in samples.split(ENCODE_BLOCK * codec.config.frame_samples):
             ctx.check_cancel()
-            pieces.append(codec.encode(block.to(device), state))
+            pieces.append(codec.encode(block.to(codec.device), state))
     return torch.cat(pieces, dim=1).cpu()
 
 
@@ -50,7 +49,8 @@ def save_codes(frames: Tensor, path: Path) -> None:
 def load_codes(path: Path, config: CodecConfig) -> Tensor | None:
     """What `save_codes` wrote, or None if the file is gone or damaged: the clips can be encoded again."""
     try:
-        frames = np.load(path, allow_pickle=False)
+        with path.open("rb") as file:
+            frames = np.lib.format.read_array(file, allow_pickle=False)
     except (OSError, ValueError, EOFError):
         return None
     if frames.dtype != np.int32 or frames.ndim != 2 or len(frames) != 1 + config.n_codebooks or not frames.size:

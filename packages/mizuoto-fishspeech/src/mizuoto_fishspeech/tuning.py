@@ -8,11 +8,18 @@ from torch import Tensor, nn
 
 from mizuoto.core.inference import RequestContext
 from mizuoto.nn.causal import CausalConv, CausalTransposedConv, PackedCausalConv
-from mizuoto.runtime import ops
+from mizuoto.runtime import int8, ops
 from mizuoto.runtime.cpu_linear import PackedLinear, tune_linears
 from mizuoto_fishspeech.checkpoint import read_model_state
 from mizuoto_fishspeech.codec import Codec
 from mizuoto_fishspeech.model import LanguageModel
+
+
+def quantize_language_model(model: LanguageModel, ctx: RequestContext) -> None:
+    """Both transformers' matrices in int8, between float32 activations. Embeddings and heads stay as they are."""
+    for stack in (model.slow, model.fast):
+        int8.quantize(stack, few_rows=True, after_layer=ctx.check_cancel)
+        stack.float()
 
 
 def tune_language_model(model: LanguageModel, folder: Path, ctx: RequestContext) -> None:

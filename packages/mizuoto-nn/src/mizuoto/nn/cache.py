@@ -1,14 +1,16 @@
 """Caches of keys and values for `mizuoto.nn.transformer`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from mizuoto.nn.transformer import Cache, TransformerConfig
 
-__all__ = ["StaticCache", "WindowCache", "bucket"]
+__all__ = ["SpareCache", "StaticCache", "WindowCache", "bucket"]
 
 _SMALLEST_BUCKET = 128
 
@@ -30,14 +32,18 @@ class _Slots:
         return self.keys.index_copy_(2, self.positions, k), self.values.index_copy_(2, self.positions, v)
 
 
+@dataclass(frozen=True)
 class StaticCache:
     """All layers' slots for one row. Positions are tensors, so a step's shapes depend on the capacity alone."""
 
-    def __init__(self, config: TransformerConfig, capacity: int, dtype: torch.dtype, device: torch.device) -> None:
-        #: (layers, keys and values, 1, kv_heads, capacity, head_dim). Zeros, since a masked NaN would still spread.
-        self.slots = torch.zeros(
-            config.layers, 2, 1, config.kv_heads, capacity, config.head_dim, dtype=dtype, device=device
-        )
+    #: (layers, keys and values, 1, kv_heads, capacity, head_dim).
+    slots: Tensor
+
+    @classmethod
+    def empty(cls, config: TransformerConfig, capacity: int, dtype: torch.dtype, device: torch.device) -> Self:
+        # Zeros, since a masked NaN would still spread.
+        shape = config.layers, 2, 1, config.kv_heads, capacity, config.head_dim
+        return cls(torch.zeros(shape, dtype=dtype, device=device))
 
     @staticmethod
     def nbytes(config: TransformerConfig, capacity: int, dtype: torch.dtype) -> int:
@@ -47,10 +53,14 @@ class StaticCache:
     def capacity(self) -> int:
         return self.slots.shape[-2]
 
-    def reserve(self, length: int) -> None:
-        """Grow, if need be, to the bucket that holds `length` positions. Growing moves the slots in memory."""
-        if length > self.capacity:
-            self.slots = functional.pad(self.slots, (0, 0, 0, bucket(length) - self.capacity))
+    def grown(self, capacity: int) -> Self:
+        """This cache if it has that many slots, else a larger copy."""
+        missing = capacity - self.capacity
+        return type(self)(functional.pad(self.slots, (0, 0, 0, missing))) if missing > 0 else self
+
+    def first(self, count: int) -> Self:
+        """A view of the first slots, for a step that should not pay for the rest."""
+        return type(self)(self.slots[..., :count, :])
 
     def writing(self, positions: Tensor) -> list[Cache]:
         """Each layer's cache for a call that fills these positions."""
@@ -59,6 +69,29 @@ class StaticCache:
     def mask(self, positions: Tensor) -> Tensor:
         """What each of these positions may see: itself and those before it. Later slots may hold anything finite."""
         return (torch.arange(self.capacity, device=positions.device) <= positions[:, None])[None, None]
+
+
+class SpareCache(nn.Module):
+    """Holds a cache between requests, since a captured step is tied to its address. Moving the model drops it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._cache: StaticCache | None = None
+
+    def keep(self, cache: StaticCache) -> None:
+        self._cache = cache
+
+    @torch.inference_mode()
+    def take(self) -> StaticCache | None:
+        """The kept cache, wiped. It is the caller's alone until it is kept again."""
+        cache, self._cache = self._cache, None
+        if cache is not None:
+            cache.slots.zero_()
+        return cache
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        self._cache = None
+        return self
 
 
 class WindowCache:
