@@ -1,0 +1,1 @@
+"""Books, scripts, dubbing and batches."""

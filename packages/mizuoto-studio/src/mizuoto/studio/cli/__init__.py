@@ -1,0 +1,1 @@
+"""The commands. They import the rest only when they run."""
