@@ -81,6 +81,42 @@ def test_a_cache_that_cannot_be_written_is_done_without(make_voice, load, say, t
     assert np.array_equal(say(load(folder, tmp_path / "file/cache"), TEXT), say(load(folder), TEXT))
 
 
+def keep_weights_apart(path):
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location=f"{path.name}.data", size_threshold=0)
+
+
+def reverse_nodes(path):
+    model = onnx.load(path)
+    model.graph.node.reverse()
+    onnx.save(model, path)
+
+
+@pytest.mark.parametrize("convert", [keep_weights_apart, reverse_nodes])
+def test_other_tools_exports_speak_alike(make_voice, load, say, tmp_path, convert):
+    expected, folder = say(load(make_voice()), TEXT), make_voice("converted")
+    convert(folder / "tiny.onnx")
+    for _ in ("built", "cached"):
+        assert np.allclose(say(load(folder, tmp_path / "cache"), TEXT), expected, atol=1e-5)
+
+
+def test_new_weights_beside_the_same_graph_are_noticed(make_voice, load, say, tmp_path):
+    old, new = make_voice(), make_voice("new", seed=1)
+    for folder in (old, new):
+        keep_weights_apart(folder / "tiny.onnx")
+    load(old, tmp_path / "cache")
+    (new / "tiny.onnx.data").replace(old / "tiny.onnx.data")
+    assert np.array_equal(say(load(old, tmp_path / "cache"), TEXT), say(load(old), TEXT))
+
+
+def test_weights_outside_the_voices_folder_are_not_read(make_voice, load, tmp_path):
+    path = make_voice() / "tiny.onnx"
+    keep_weights_apart(path)
+    path.with_name("tiny.onnx.data").replace(tmp_path / "outside.bin")
+    path.write_bytes(path.read_bytes().replace(b"tiny.onnx.data", b"../outside.bin"))
+    with pytest.raises(EngineError, match="not a usable"):
+        load(path.parent)
+
+
 def rename_input(path):
     model = onnx.load(path)
     model.graph.input[0].name = "pixels"

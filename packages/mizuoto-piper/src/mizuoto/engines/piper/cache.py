@@ -31,11 +31,9 @@ class GraphCache:
     """One entry: a voice's graphs for this kind of processor and this onnxruntime."""
 
     def __init__(self, root: Path, graph: Path) -> None:
-        status = graph.stat()
-        with graph.open("rb") as file:
-            file.seek(status.st_size // 2)
-            weights = zlib.crc32(file.read(_BLOCK))
-        self._key = repr((FORMAT, status.st_size, status.st_mtime_ns, weights, onnxruntime.__version__, _processor()))
+        # Newer exporters put the weights beside the graph, as NAME.onnx.data.
+        files = sorted(path for path in graph.parent.iterdir() if path.name.startswith(graph.name) and path.is_file())
+        self._key = repr((FORMAT, *map(_signature, files), onnxruntime.__version__, _processor()))
         self._root = root
         self.folder = root / f"graphs-{zlib.crc32(self._key.encode()):08x}"
 
@@ -84,6 +82,13 @@ class GraphCache:
         drafts = [path for path in self._root.glob("draft-*") if path.stat().st_mtime < deadline]
         for path in {*entries[_KEPT_ENTRIES:], *drafts} - {self.folder}:
             shutil.rmtree(path, ignore_errors=True)
+
+
+def _signature(path: Path) -> tuple[int, int, int]:
+    status = path.stat()
+    with path.open("rb") as file:
+        file.seek(status.st_size // 2)
+        return status.st_size, status.st_mtime_ns, zlib.crc32(file.read(_BLOCK))
 
 
 def _processor() -> str:

@@ -20,7 +20,7 @@ class Graph:
     """Nodes in running order. To rewrite them, empty `nodes` and append the old ones or new ones in turn."""
 
     def __init__(self, path: Path) -> None:
-        self._model = onnx.load(path, load_external_data=False)
+        self._model = onnx.load(path)
         source = self._model.graph
         self.constants = {tensor.name: tensor for tensor in source.initializer}
         self.inputs = {value.name: value for value in source.input if value.name not in self.constants}
@@ -31,7 +31,7 @@ class Graph:
         #: Shapes that onnxruntime cannot infer, and needs for a fusion.
         self.shapes: dict[str, list[int | str]] = {}
         self._names = 0
-        for node in source.node:
+        for node in _in_running_order(source.node):
             if node.op_type == "Constant" and node.attribute[0].name == "value":
                 self.constants[node.output[0]] = node.attribute[0].t
             elif node.op_type == "Identity" and node.input[0] in self.constants:  # how exports share equal weights
@@ -99,6 +99,24 @@ class Graph:
     def _new_name(self) -> str:
         self._names += 1
         return f"mizuoto/{self._names}"
+
+
+def _in_running_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
+    """The format demands it, but onnxruntime does not, and converters to float16 leave their casts at the end."""
+    unmade = {name for node in nodes for name in node.output if name}
+    ordered: list[NodeProto] = []
+    while nodes:
+        waiting = []
+        for node in nodes:
+            if unmade.isdisjoint(_reads(node)):
+                ordered.append(node)
+                unmade.difference_update(node.output)
+            else:
+                waiting.append(node)
+        if len(waiting) == len(nodes):
+            raise ValueError("its nodes form a cycle")
+        nodes = waiting
+    return ordered
 
 
 def _floats(name: str, shape: Sequence[int | str] | None = None) -> ValueInfoProto:
