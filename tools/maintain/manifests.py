@@ -1,10 +1,13 @@
 """Core's copies of our engines' manifests. The source of each is in the engine's own package."""
 
+import argparse
 import shutil
+import sys
 import tomllib
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from maintain.environment import ROOT
+
 CORE_MANIFESTS = ROOT / "packages/mizuoto-core/src/mizuoto/core/engines/manifests"
 
 
@@ -29,3 +32,21 @@ def sync(argv: list[str]) -> int:
         copy.parent.mkdir(exist_ok=True)
         shutil.copyfile(source, copy)
     return 0
+
+
+def pin(argv: list[str]) -> int:
+    from mizuoto.core import MizuotoError
+    from mizuoto.core.models.pinning import pin_manifests
+    from mizuoto.core.settings import SettingsFile, find_home
+
+    parser = argparse.ArgumentParser(prog="dev.py model-manifests")
+    parser.add_argument("engine", choices=sources())
+    parser.add_argument("--revision", help="by default, the head of the main branch")
+    arguments = parser.parse_args(argv)
+    try:
+        written = pin_manifests(sources()[arguments.engine], SettingsFile(find_home()), arguments.revision)
+    except MizuotoError as error:
+        print(error, file=sys.stderr)
+        return 1
+    print(*written, sep="\n")
+    return sync([])

@@ -23,7 +23,7 @@ def _chunk_is_short(data: bytes, wanted: bytes, layout: str) -> bool:
     while at + 8 <= len(data):
         (size,) = struct.unpack_from(layout, data, at + 4)
         if data[at : at + 4] == wanted:
-            return len(data) - at - 8 < size - 1 and size < _STREAMED_SIZE
+            return bool(len(data) - at - 8 < size - 1 and size < _STREAMED_SIZE)
         at += 8 + size + size % 2
     return False
 

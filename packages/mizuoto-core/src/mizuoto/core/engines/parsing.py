@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -96,13 +96,17 @@ def _converter() -> cattrs.BaseConverter:
         return kind(value)
 
     converter.register_structure_hook_func(attrs.has, record)
-    converter.register_structure_hook_func(lambda kind: get_origin(kind) is Mapping, table)
-    converter.register_structure_hook_func(lambda kind: get_origin(kind) is tuple, array)
-    converter.register_structure_hook_func(lambda kind: get_origin(kind) is Literal, choice)
+    converter.register_structure_hook_func(_is_a(Mapping), table)
+    converter.register_structure_hook_func(_is_a(tuple), array)
+    converter.register_structure_hook_func(_is_a(Literal), choice)
     converter.register_structure_hook(Capability, choice)
     for kind in (str, int, float, bool):
         converter.register_structure_hook(kind, scalar)
     return converter
+
+
+def _is_a(generic: object) -> Callable[[object], bool]:
+    return lambda kind: get_origin(kind) is generic
 
 
 def _with_types(manifest: EngineManifest) -> EngineManifest:
