@@ -1,0 +1,1 @@
+"""Mizuoto over HTTP and WebSocket, with a web page."""
