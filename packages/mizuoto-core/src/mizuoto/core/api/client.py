@@ -50,6 +50,12 @@ class Mizuoto:
         """Audio as it is made. The request is checked at once. An iterator of text is read on another thread."""
         return self._parts.tts.stream(text, options)
 
+    def stream_together(
+        self, plans: Iterable[Plan], *, on_progress: Callable[[Progress], object] | None = None
+    ) -> list[SpeechStream]:
+        """Start several plans at once. The same plans share the same micro-batches, whatever the timing."""
+        return self._parts.tts.stream_together(plans, {"on_progress": on_progress})
+
     def speak(self, text: str | Iterable[str] | Plan, **options: Unpack[SpeechOptions]) -> Speech:
         """`stream`, joined."""
         from mizuoto.core.audio.pcm import joined

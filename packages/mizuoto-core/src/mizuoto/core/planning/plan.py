@@ -81,6 +81,11 @@ class Plan:
         return (*rules.keep, rules.turn_tag) if rules.turn_tag else rules.keep
 
     @property
+    def turn_tag(self) -> str | None:
+        """The regular expression of the tag that changes speaker. A voice is invented for each such tag."""
+        return self._checked.rules.turn_tag
+
+    @property
     def fingerprint(self) -> str:
         """Changes with all that shapes the sound, bar the segments: with a segment's text and duration, a cache key."""
         checked, model = self._checked, self._checked.model

@@ -65,6 +65,12 @@ class Dispatch:
         self._waiting = deque(Arrival(segment) for segment in self.plan.segments)
         self._sent: dict[int, Part] = {}
         self._count = 0
+        self._shares_batches = True
+
+    def start(self) -> None:
+        """Send the first jobs now. Later ones run alone, since their batch mates would depend on timing."""
+        self._send()
+        self._shares_batches = False
 
     def parts(self) -> Iterator[Part]:
         """Each segment in turn. Read its audio before asking for the next."""
@@ -135,7 +141,7 @@ class Dispatch:
             utterances=tuple(self._utterance(part, attempt) for part in parts),
             options=plan._checked.options,
             raw=plan.raw,
-            batch_key=None if plan.raw or parts[0].arrival.live else shared,
+            batch_key=shared if self._shares_batches and not (plan.raw or parts[0].arrival.live) else None,
         )
         self.scheduler.submit(job)
 

@@ -1,7 +1,8 @@
 """One thread for each engine and device. Requests take turns a few segments at a time, and share batches."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from mizuoto.core.engines.models import Capability
 from mizuoto.core.models.catalogue import Model
@@ -38,6 +39,12 @@ class Scheduler:
                 )
                 self._threads[resource].start()
             self._changed.notify_all()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """No batch is taken meanwhile, so the jobs that this thread submits are all seen at once."""
+        with self._changed:
+            yield
 
     def close(self) -> bool:
         """Cancel everything, and wait for the step that is running. False if that step is the caller."""

@@ -79,12 +79,16 @@ class SpeechStream:
             raise StopIteration
         try:
             if self._chunks is None:
-                self._performance = self._begin()
-                self._chunks = self._performance.chunks()
+                self._chunks = self._begun().chunks()
             return next(self._chunks)
         except BaseException:
             self.close()
             raise
+
+    def _begun(self) -> Performance:
+        if self._performance is None:
+            self._performance = self._begin()
+        return self._performance
 
     def close(self) -> None:
         """Safe from any thread. A read that is waiting then fails with the code `cancelled`."""

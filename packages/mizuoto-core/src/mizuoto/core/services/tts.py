@@ -66,6 +66,16 @@ class TtsService:
             plan, ticket, partial(self._begin, plan, ticket, feeder, _reporter(options, ticket), download)
         )
 
+    def stream_together(self, plans: Iterable[Plan], options: SpeechOptions) -> list[SpeechStream]:
+        streams, dispatches = [self.stream(plan, options) for plan in plans], []
+        for stream in streams:
+            with suppress(MizuotoError):  # that stream alone fails, when it is read
+                dispatches.append(stream._begun().dispatch)
+        with self._scheduler.held():
+            for dispatch in dispatches:
+                dispatch.start()
+        return streams
+
     def load(self, options: SpeechOptions) -> None:
         model, ticket = self._planner.model(options.get("model")), self._ticket(options)
         report, download = _reporter(options, ticket), options.get("download") is not False

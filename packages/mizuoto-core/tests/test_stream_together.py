@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+from mizuoto.core import Mizuoto, MizuotoError
+from mizuoto.core.engines import dummy
+
+
+def test_plans_share_full_batches_and_sound_as_they_do_alone(tmp_path, monkeypatch):
+    batches, synthesize = [], dummy._Tones.synthesize
+
+    def watched(self, task, ctx):
+        batches.append([row.text for row in task.rows])
+        return synthesize(self, task, ctx)
+
+    monkeypatch.setattr(dummy._Tones, "synthesize", watched)
+    texts = ["One.", "Two.", "Three.", "Four.", "Five.", "Six."]
+    with Mizuoto(tmp_path) as tts:
+        plans = [tts.plan(text, model="dummy/batch", seed=1) for text in texts]
+        heard = [np.concatenate([chunk.samples for chunk in stream]) for stream in tts.stream_together(plans)]
+        assert batches == [texts[:4], texts[4:]]
+        for plan, samples in zip(plans, heard, strict=True):
+            np.testing.assert_array_equal(samples, tts.speak(plan).samples)
+
+
+def test_a_failure_stays_with_its_own_stream(tmp_path):
+    with Mizuoto(tmp_path) as tts:
+        plans = [tts.plan(text, model="dummy/batch", params={"fail_on": "Bad"}) for text in ("Bad.", "Good.")]
+        bad, good = tts.stream_together(plans)
+        with pytest.raises(MizuotoError, match="asked to fail"):
+            list(bad)
+        assert list(good)
