@@ -1,12 +1,11 @@
 import json
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from mizuoto.core import Mizuoto
+from mizuoto.core.cli.main import run
 from mizuoto.core.inference import LoadSpec, RequestContext, get_engine, get_runtime
 
 GOLDENS = Path(__file__).parent / "goldens"
@@ -25,6 +24,11 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture(scope="session")
 def goldens():
     return GOLDENS
+
+
+@pytest.fixture(scope="session")
+def cases():
+    return {case["name"]: case for case in CASES}
 
 
 @pytest.fixture(scope="session")
@@ -73,7 +77,13 @@ def generated(monkeypatch):
 def imported_home(tmp_path_factory):
     """A data folder into which the command line has imported the tiny model, as omnivoice/tiny."""
     home = tmp_path_factory.mktemp("home")
-    command = ["model", "import", str(GOLDENS / "model"), "--id", "omnivoice/tiny"]
-    program = [sys.executable, "-c", "from mizuoto.core.cli import main; main()"]
-    subprocess.run([*program, *command], env={**os.environ, "MIZUOTO_HOME": str(home)}, check=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MIZUOTO_HOME", str(home))
+        assert run(["model", "import", str(GOLDENS / "model"), "--id", "omnivoice/tiny"]) == 0
     return home
+
+
+@pytest.fixture(scope="module")
+def tts(imported_home):
+    with Mizuoto(home=imported_home, device="cpu") as tts:
+        yield tts

@@ -3,14 +3,16 @@
 import re
 
 import numpy as np
+import pytest
 import soundfile
 import torch
 
-from mizuoto import core
 from mizuoto.core.inference import Reference, Row, SynthesisTask, Voice
+from mizuoto.engines.omnivoice import pack
 from mizuoto.engines.omnivoice.finishing import finish_as_upstream
 from mizuoto.engines.omnivoice.settings import OPTION_SCHEMA, Settings
 from mizuoto.engines.omnivoice.vocabulary import vocabulary
+from mizuoto.runtime.accel import testing
 
 AUDIO_TOLERANCE = 2e-4
 
@@ -64,24 +66,38 @@ def test_the_engine_gives_upstreams_codes_audio_and_random_state(golden_case, go
     np.testing.assert_array_equal(torch.rand(4, generator=ctx.generator_for("cpu")), golden["next_rand"])
 
 
-def test_speak_gives_upstreams_codes_and_audio(single_text_case, goldens, imported_home, generated):
+@pytest.mark.parametrize("name", ["batch_clone", "guidance_0", "class_temperature", "empty_steps"])
+def test_the_gpus_buckets_and_graphs_give_upstreams_codes(
+    name, cases, goldens, loaded, context, generated, monkeypatch
+):
+    monkeypatch.setattr(pack, "pads_to_buckets", lambda device: True)
+    replays, warnings = loaded.model.graphs.replays, []
+
+    with testing.simulated_graphs(loaded.model):
+        list(loaded.synthesize(task_of(cases[name], goldens), context(cases[name]["seed"], on_warning=warnings.append)))
+
+    assert_same_codes(generated, np.load(goldens / f"{name}.npz"))
+    assert loaded.model.graphs.replays >= replays + 7
+    assert not warnings
+
+
+def test_speak_gives_upstreams_codes_and_audio(single_text_case, goldens, tts, generated):
     golden = np.load(goldens / f"{single_text_case['name']}.npz")
     common_names = {"num_step": "num_steps", "class_temperature": "temperature"}
     params = {common_names.get(name, name): value for name, value in single_text_case["args"].items()}
     clip = params.pop("ref_audio", None)
 
-    with core.Mizuoto(home=imported_home, device="cpu") as tts:
-        speech = tts.speak(
-            single_text_case["text"],
-            model="omnivoice/tiny",
-            reference=clip and goldens / clip,
-            transcript=params.pop("ref_text", None),
-            attributes=attributes_of(params.pop("instruct", None)),
-            language=params.pop("language", None),
-            seed=single_text_case["seed"],
-            params=params,
-            raw=True,
-        )
+    speech = tts.speak(
+        single_text_case["text"],
+        model="omnivoice/tiny",
+        reference=clip and goldens / clip,
+        transcript=params.pop("ref_text", None),
+        attributes=attributes_of(params.pop("instruct", None)),
+        language=params.pop("language", None),
+        seed=single_text_case["seed"],
+        params=params,
+        raw=True,
+    )
 
     assert_same_codes(generated, golden)
     np.testing.assert_allclose(speech.samples, golden["audio_0"], rtol=0, atol=AUDIO_TOLERANCE)
