@@ -1,0 +1,66 @@
+"""From a folder to a `Recogniser`.
+
+The weights are not read by `from_pretrained`, which prints, and which patches torch for the whole process meanwhile.
+"""
+
+import json
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperModel, WhisperTokenizer
+
+from mizuoto.core import codes
+from mizuoto.core.inference import EngineError
+from mizuoto.whisper.files import CHOOSE, require_whisper, weight_files
+from mizuoto.whisper.recogniser import Recogniser
+
+
+def resolve_device(requested: str) -> str:
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)]
+    present = [*gpus, "cpu", *(["mps"] if torch.backends.mps.is_available() else [])]
+    if requested == "auto":
+        return present[0]
+    if not {requested, f"{requested}:0"} & set(present):
+        hint = f"Use --device with one of: {', '.join(present)}."
+        raise EngineError(f"Whisper cannot use the device {requested!r}.", {"hint": hint}, codes.DEVICE_UNAVAILABLE)
+    return requested
+
+
+def load(folder: Path, device: str) -> Recogniser:
+    require_whisper(folder / "config.json", str(folder))
+    try:
+        config = WhisperConfig.from_json_file(folder / "config.json")
+        with torch.device("meta"):
+            model = WhisperModel(config)
+        model.load_state_dict(_weights(folder), assign=True)
+        tokenizer = WhisperTokenizer.from_pretrained(folder, local_files_only=True)
+        features = WhisperFeatureExtractor(feature_size=config.num_mel_bins)
+        recogniser = Recogniser(model.eval(), tokenizer, features, _suppressed(folder))
+    except MemoryError:
+        raise
+    except Exception as error:  # each library has its own
+        fault = " ".join(str(error).split())[:200].rstrip(".")
+        hint = f"Delete it and download or copy it again. {CHOOSE}"
+        raise EngineError(
+            f"The Whisper model in {folder} is damaged: {fault}.", {"hint": hint}, codes.MODEL_CORRUPT
+        ) from error
+    recogniser.move_to(device)
+    return recogniser
+
+
+def _weights(folder: Path) -> dict[str, torch.Tensor]:
+    weights: dict[str, torch.Tensor] = {}
+    for path in weight_files(folder):
+        weights |= load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
+    if (head := weights.pop("proj_out.weight", None)) is not None:  # tied, so a file may hold either name
+        weights.setdefault("model.decoder.embed_tokens.weight", head)
+    return {name.removeprefix("model."): tensor for name, tensor in weights.items()}
+
+
+def _suppressed(folder: Path) -> list[int]:
+    """The tokens of what is not speech, such as brackets and notes of music."""
+    for path in (folder / "generation_config.json", folder / "config.json"):
+        if path.is_file() and (tokens := json.loads(path.read_bytes()).get("suppress_tokens")):
+            return list(tokens)
+    return []

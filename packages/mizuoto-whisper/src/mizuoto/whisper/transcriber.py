@@ -1,0 +1,49 @@
+"""The entry point. Nothing heavy is imported before the first clip."""
+
+from __future__ import annotations
+
+import threading
+from typing import TYPE_CHECKING
+
+from mizuoto.core import codes
+from mizuoto.core.inference import EngineError
+
+if TYPE_CHECKING:
+    from mizuoto.whisper.recogniser import Recogniser
+    from mizuoto.whisper.windows import Samples
+
+_DEFAULT_MODEL = "openai/whisper-base"
+
+
+class WhisperTranscriber:
+    """`model` is a Hugging Face id or a folder. It is loaded for the first clip, and threads may share it."""
+
+    def __init__(self, model: str | None = None, device: str = "auto", download: bool = True) -> None:
+        self._model = model or _DEFAULT_MODEL
+        self._download = download
+        self._device = device
+        self._recogniser: Recogniser | None = None
+        self._lock = threading.Lock()
+
+    def transcribe(self, samples: Samples, language: str | None = None) -> str:
+        """What is said in mono samples at 16 kHz. A language that Whisper does not list is detected instead."""
+        from mizuoto.whisper.windows import checked, windows
+
+        clips = windows(checked(samples))
+        if not clips:
+            return ""
+        with self._lock:
+            self._recogniser = self._recogniser or self._load()
+            return "".join(self._recogniser.text(clip, language) for clip in clips).strip()
+
+    def _load(self) -> Recogniser:
+        from mizuoto.whisper.files import find_model
+
+        try:
+            from mizuoto.whisper.loading import load, resolve_device
+        except ImportError as error:
+            message = f"Whisper needs a library that cannot be imported: {error}"
+            hint = 'Run: pip install "torch>=2.6" "transformers>=5.3,<6"'
+            raise EngineError(message, {"hint": hint}, codes.DEPENDENCY_MISSING) from error
+        device = resolve_device(self._device)  # before a download is spent
+        return load(find_model(self._model, download=self._download), device)
