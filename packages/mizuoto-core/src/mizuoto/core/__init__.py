@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from mizuoto.core.services.stream import SpeechStream
     from mizuoto.core.text.files import decode_text, read_text
     from mizuoto.core.text.subtitles import subtitle_text
+    from mizuoto.core.training.result import TrainingResult
     from mizuoto.core.voices import SavedVoice
 
 __all__ = [
@@ -49,6 +50,7 @@ __all__ = [
     "SpeechOptions",
     "SpeechStream",
     "Take",
+    "TrainingResult",
     "decode_text",
     "install_command",
     "print_result",
@@ -79,6 +81,7 @@ _NAMES_BY_MODULE = {
     "services.stream": ("SpeechStream",),
     "text.files": ("decode_text", "read_text"),
     "text.subtitles": ("subtitle_text",),
+    "training.result": ("TrainingResult",),
     "voices": ("SavedVoice",),
 }
 

@@ -21,7 +21,7 @@ _PATIENCE = timedelta(hours=6)
 @dataclass(frozen=True)
 class Group:
     device: torch.device
-    launch: Launch = Launch()
+    launch: Launch
 
     @property
     def size(self) -> int:

@@ -20,6 +20,8 @@ from mizuoto.core.settings import find_home, parse_device, parse_dtype
 
 if TYPE_CHECKING:
     from mizuoto.core.services.stream import SpeechStream
+    from mizuoto.core.training.request import TrainingOptions
+    from mizuoto.core.training.result import TrainingResult
 
 
 class Mizuoto:
@@ -94,6 +96,14 @@ class Mizuoto:
         return self._parts.tts.transcription.filled_in(
             Clip(read_clip(clip, WIDEST_LIMITS)), download=download
         ).transcript
+
+    def train(
+        self, data: str | os.PathLike[str], *, base: str, id: str, **options: Unpack[TrainingOptions]
+    ) -> TrainingResult:
+        """Fine-tune `base` on a folder or a list of recordings, as the model `id`. The same call resumes a run."""
+        from mizuoto.core.api.training import train
+
+        return train(self._parts, data, base, id, options)
 
     def close(self) -> None:
         """Cancel what is running, and free the models."""

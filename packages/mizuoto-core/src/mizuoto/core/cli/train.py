@@ -1,8 +1,11 @@
 """`mizuoto train`."""
 
+from __future__ import annotations
+
 import sys
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,13 +15,42 @@ from mizuoto.core.cli.progress import ProgressDisplay
 from mizuoto.core.inference.context import Progress
 from mizuoto.core.inference.training import Launch
 
+if TYPE_CHECKING:
+    from mizuoto.core.engines.models import TrainingMethod
 
-@click.command("train")
+
+class _Command(click.Command):
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """The methods and their params, from the manifests."""
+        from mizuoto.core.engines.registry import EngineRegistry
+
+        for manifest in EngineRegistry().manifests():
+            if manifest.training:
+                with formatter.section(f"Methods of {manifest.id}"):
+                    formatter.write_dl([(name, method.description) for name, method in manifest.training.items()])
+                with formatter.section(f"Params of {manifest.id}"):
+                    formatter.write_dl(_params(manifest.training))
+
+
+def _params(methods: Mapping[str, TrainingMethod]) -> list[tuple[str, str]]:
+    rows = []
+    for name in dict.fromkeys(name for method in methods.values() for name in method.params):
+        settings = {key: method.params[name] for key, method in methods.items() if name in method.params}
+        first = next(iter(settings.values()))
+        shown = ", ".join(f"{key}: {setting.default}" for key, setting in settings.items())
+        if len(settings) == len(methods) and all(setting.default == first.default for setting in settings.values()):
+            shown = str(first.type) if first.default is None else f"default: {first.default}"
+        choices = f"{'|'.join(first.choices)}; " if first.choices else ""
+        rows.append((name, f"{first.description}  [{choices}{shown}]"))
+    return rows
+
+
+@click.command("train", cls=_Command)
 @click.argument("data")
 @click.option("--base", required=True, metavar="MODEL", help="The model to start from.")
 @click.option("--method", metavar="M", help="Such as lora or full. By default, the engine's first.")
 @click.option("--id", "model_id", required=True, metavar="ID", help="The new model's id, as ENGINE/NAME.")
-@click.option("-p", "--param", "params", multiple=True, metavar="NAME=VALUE", help="See `mizuoto engine show`.")
+@click.option("-p", "--param", "params", multiple=True, metavar="NAME=VALUE", help="One of those listed below.")
 @click.option("--language", metavar="L", help="The clips' language, where their rows name none.")
 @click.option("--preview", metavar="TEXT", help="What to speak at each save. By default, a short clip's words.")
 @click.option("--check", "check_only", is_flag=True, help="Check and transcribe the data, and stop.")

@@ -187,9 +187,8 @@ class TrainingRun:
             try:
                 runtime.run(_NothingToPlace(), 0, lambda: losses.extend(trainer.train(task, runtime, ctx)))
             except MemoryError as error:
-                hint = "Use --method lora, shorter clips, or fewer tokens at once. See: mizuoto engine show "
-                message = f"Training {request.id} ran out of memory."
-                raise MizuotoError(message, hint + engine.id, codes.OUT_OF_MEMORY) from error
+                hint = "Use a lighter method, shorter clips or fewer tokens at once. See: mizuoto train --help"
+                raise MizuotoError(f"Training {request.id} ran out of memory.", hint, codes.OUT_OF_MEMORY) from error
         return losses
 
     def _stepped(self, step: int, loss: float) -> None:

@@ -35,7 +35,7 @@ _RUN_OPTIONS = ("on_progress", "cancel", "download")
 
 class TtsService:
     def __init__(self, home: Path, planner: Planner, runtimes: RuntimeService) -> None:
-        self._planner = planner
+        self.planner = planner
         self._runtimes = runtimes
         self.transcription = Transcription(home, planner.settings, planner.device)
         self._scheduler = Scheduler(Runner(runtimes, VoiceCache(home)), _IdleWatch(runtimes, planner.settings))
@@ -44,9 +44,7 @@ class TtsService:
         self._shut_down = weakref.finalize(self, _shut_down, self._scheduler, runtimes)
 
     def plan(self, text: object, options: SpeechOptions) -> Plan:
-        return self._planner.plan(
-            text if isinstance(text, str) else "".join(map(checked_piece, _pieces(text))), options
-        )
+        return self.planner.plan(text if isinstance(text, str) else "".join(map(checked_piece, _pieces(text))), options)
 
     def stream(self, text: object, options: SpeechOptions) -> SpeechStream:
         feeder = None
@@ -55,7 +53,7 @@ class TtsService:
         elif isinstance(text, str | list | tuple) or options.get("raw"):
             plan = self.plan(text, options)
         else:
-            pieces, plan = _pieces(text), self._planner.plan(None, options)
+            pieces, plan = _pieces(text), self.planner.plan(None, options)
             checked, variant = plan._checked, plan._checked.model.variant
             as_it_arrives = variant.can(Capability.STREAM_TEXT_INPUT) and not checked.verify
             feeder = Feeder(pieces, checked.rules, variant.segment_gap, as_it_arrives=as_it_arrives)
@@ -77,10 +75,10 @@ class TtsService:
         return streams
 
     def load(self, options: SpeechOptions) -> None:
-        model, ticket = self._planner.model(options.get("model")), self._ticket(options)
+        model, ticket = self.planner.model(options.get("model")), self._ticket(options)
         report, download = _reporter(options, ticket), options.get("download") is not False
         try:
-            resident = self._runtimes.resident(model.id, self._planner.placement(model), report, download=download)
+            resident = self._runtimes.resident(model.id, self.planner.placement(model), report, download=download)
             resident.pinned = True
             self._scheduler.submit(job := Job(ticket=ticket, resident=resident))
             while (event := receive(ticket)) is not job:
@@ -103,7 +101,7 @@ class TtsService:
         check_types(options)
         if settled := [name for name, value in options.items() if value is not None and name not in _RUN_OPTIONS]:
             raise RequestError(f"{settled[0]} cannot be given with a plan.", "Give it to plan().")
-        return replace(plan, _checked=replace(plan._checked, model=self._planner.model(plan.model)))
+        return replace(plan, _checked=replace(plan._checked, model=self.planner.model(plan.model)))
 
     def _begin(
         self, plan: Plan, ticket: Ticket, feeder: Feeder | None, report: OnProgress, download: bool
