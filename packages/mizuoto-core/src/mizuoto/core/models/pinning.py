@@ -14,6 +14,15 @@ from mizuoto.core.models.pins import FORMAT, PinnedFile, local_path
 from mizuoto.core.settings import SettingsFile
 
 
+def find_manifest(path: Path) -> Path:
+    """`path` is the manifest, its package or its project."""
+    patterns = ("manifest.toml", "*/manifest.toml", "src/**/manifest.toml")
+    found = [path] if path.is_file() else sorted({match for pattern in patterns for match in path.glob(pattern)})
+    if len(found) != 1:
+        raise RequestError(f"{path} holds {len(found)} files named manifest.toml.", "Give the path of the one to pin.")
+    return found[0]
+
+
 def pin_manifests(manifest_path: Path, settings: SettingsFile, revision: str | None = None) -> list[Path]:
     """Write `manifests/files/` beside an engine's `manifest.toml`, and return the files written."""
     manifest = read_manifest(manifest_path)

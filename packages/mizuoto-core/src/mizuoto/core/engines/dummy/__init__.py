@@ -73,7 +73,9 @@ class _Tones(LoadedEngine):
 
         pitch = self._voice_pitch(row.voice, rng.uniform(0.6, 1.8))
         # The timbre tells apart what the pitch does not.
-        overtone = zlib.crc32(repr((row.voice.instruction, row.voice.emotion, row.language)).encode()) % 97 / 400
+        others = [round(_pitch_of(reference.audio)) for reference in row.voice.references[1:]]
+        manner = (row.voice.instruction, row.voice.emotion, row.language, *others)
+        overtone = zlib.crc32(repr(manner).encode()) % 97 / 400
         pace = _SECONDS_A_CHARACTER / row.params.get("speed", 1.0)
         if row.params.get("duration"):
             pace = row.params["duration"] / max(len(row.text.lstrip()), 1)

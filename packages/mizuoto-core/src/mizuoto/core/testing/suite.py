@@ -1,0 +1,171 @@
+"""Running the checks."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, suppress
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+from mizuoto.core.api.parts import Parts
+from mizuoto.core.audio.pcm import joined
+from mizuoto.core.engines.models import Capability
+from mizuoto.core.errors import MizuotoError, RequestError
+from mizuoto.core.inference import RequestContext
+from mizuoto.core.models.catalogue import Model
+from mizuoto.core.models.licences import require_accepted
+from mizuoto.core.planning.params import resolve_params, resolve_placement
+from mizuoto.core.planning.request import SpeechOptions
+from mizuoto.core.services.runtime import Resident
+from mizuoto.core.settings import find_home, parse_device, parse_dtype
+from mizuoto.core.testing import behaviour, state
+from mizuoto.core.testing.distribution import check_distribution
+from mizuoto.core.testing.manifest import check_detection, check_manifest, check_options_mirror
+from mizuoto.core.testing.package import check_native_package
+from mizuoto.core.testing.results import CheckResult, expect, fail_on, outcome
+from mizuoto.core.testing.subject import EngineName, subject_of
+from mizuoto.core.testing.trial import SEED, SENTENCE, Trial, same
+
+
+class Setup(TypedDict, total=False):
+    """How models are run. The first three are as for `Mizuoto`, and `params` as for `speak`."""
+
+    home: str | os.PathLike[str] | None
+    device: str | None
+    dtype: str | None
+    params: Mapping[str, Any] | None
+
+
+def check_behaviour(model: str, **setup: Unpack[Setup]) -> list[CheckResult]:
+    """An installed model does all that its manifest declares. A gated licence must have been accepted."""
+    with closing(_parts(setup)) as parts:
+        results = list(_behaviour(parts, parts.catalogue.get(model), setup.get("params") or {}))
+    fail_on(f"{result.check}: {result.message}" for result in results if result.state == "failed")
+    return results
+
+
+def run_checks(engine: EngineName, model: str | None = None, **setup: Unpack[Setup]) -> Iterator[CheckResult]:
+    """Every check, each as it ends. With no model named, one of each variant that is ready to run is tried."""
+    engine_id = engine if isinstance(engine, str) else engine.id
+    with closing(_parts(setup)) as parts:
+        if not parts.registry.status(engine_id).installed:
+            parts.registry.require(engine_id)
+        if (readable := outcome(engine_id, "manifest", partial(subject_of, engine_id))).state == "failed":
+            yield readable
+            return
+        named = parts.catalogue.get(model) if model is not None else None
+        if named and named.manifest.id != engine_id:
+            raise RequestError(f"{model} is not a model of {engine_id}.", f"Run: mizuoto engine show {engine_id}")
+        if named:
+            _require(parts, named)
+        checks = {
+            "manifest": check_manifest,
+            "package": check_native_package,
+            "options": check_options_mirror,
+            "distribution": check_distribution,
+        }
+        yield from (outcome(engine_id, name, partial(check, engine_id)) for name, check in checks.items())
+        for chosen in [named] if named else _one_of_each_variant(parts, engine_id):
+            try:
+                _require(parts, chosen)
+            except MizuotoError as reason:
+                yield CheckResult(chosen.id, "behaviour", "skipped", str(reason))
+            else:
+                yield from _behaviour(parts, chosen, setup.get("params") or {})
+
+
+def _parts(setup: Setup) -> Parts:
+    device, dtype = setup.get("device"), setup.get("dtype")
+    return Parts(find_home(setup.get("home")), device and parse_device(device), dtype and parse_dtype(dtype))
+
+
+def _require(parts: Parts, model: Model) -> None:
+    require_accepted(model.manifest, parts.settings)
+    parts.runtimes.require(model, download=True)
+
+
+def _one_of_each_variant(parts: Parts, engine_id: str) -> list[Model]:
+    models = [model for model in parts.catalogue.all() if model.manifest.id == engine_id]
+    chosen: dict[str, Model] = {}
+    for model in sorted(models, key=lambda model: (not parts.store.is_installed(model), not model.entry.auto_download)):
+        chosen.setdefault(model.entry.variant, model)
+    return list(chosen.values())
+
+
+def _behaviour(parts: Parts, model: Model, params: Mapping[str, Any]) -> Iterator[CheckResult]:
+    _require(parts, model)
+    resolve_params(params, model)
+    placement = resolve_placement(model, parts.settings, parts.device, parts.dtype)
+    try:
+        resident = parts.runtimes.resident(model.id, placement, lambda progress: None, download=True)
+    except MizuotoError as error:
+        yield CheckResult(model.id, "load", "failed", str(error))
+        return
+    for library in model.manifest.imports:
+        with suppress(Exception):  # what a library does as it is imported is not the engine's doing
+            import_module(library.partition(".")[0])
+    with tempfile.TemporaryDirectory() as scratch:
+        yield from _Suite(parts, resident, params, Path(scratch)).results()
+    parts.runtimes.unload(model.id)
+
+
+class _Suite:
+    def __init__(self, parts: Parts, resident: Resident, params: Mapping[str, Any], scratch: Path) -> None:
+        self._parts = parts
+        self._resident = resident
+        self._params = params
+        self._scratch = scratch
+        self._changed: list[str] = []
+
+    def results(self) -> Iterator[CheckResult]:
+        model = self._resident.model
+        for name, check in (("load", self._load), ("samples", lambda: behaviour.samples(self._trial))):
+            yield (result := self._watched(name, check))
+            if result.state == "failed":  # and so would all that follow
+                return
+        yield self._watched("cancel", partial(behaviour.cancel, self._trial))
+        for capability in model.variant.capabilities:
+            yield self._watched(str(capability), partial(behaviour.CAPABILITIES[capability], self._trial))
+        faults = [f"Loading or speaking changes {name}." for name in self._changed]
+        yield outcome(model.id, "process", partial(fail_on, faults))
+        folders = [model.folder] if model.receipt and model.variant.detect else []
+        yield outcome(model.id, "detection", partial(check_detection, model.manifest.id, *folders))
+        yield outcome(model.id, "through core", self._through_core)
+
+    def _watched(self, name: str, check: Callable[[], None]) -> CheckResult:
+        before = state.snapshot()
+        result = outcome(self._resident.model.id, name, check)
+        self._changed += state.changes_since(before)
+        return result
+
+    def _load(self) -> None:
+        resident = self._resident
+        with self._parts.runtimes.loaded(resident, RequestContext(make_generator=resident.runtime.generator)) as loaded:
+            self._trial = Trial(
+                model=resident.model,
+                runtime=resident.runtime,
+                loaded=loaded,
+                params=self._params,
+                scratch=self._scratch,
+            )
+
+    def _through_core(self) -> None:
+        """Two sentences as a user asks for them, on the scheduler's thread and with the voice carried on."""
+        trial, voice = self._trial, self._trial.voice
+        options = SpeechOptions(
+            model=trial.model.id,
+            seed=SEED,
+            params=self._params,
+            reference=[reference.audio for reference in voice.references],
+            transcript=[reference.transcript for reference in voice.references],
+            attributes=list(voice.attributes.values()),
+            instruction=voice.instruction,
+        )
+        results = []
+        for _ in range(2 if trial.can(Capability.SEED) else 1):
+            with self._parts.tts.stream(f"{SENTENCE} Then it rests.", options) as stream:
+                results.append(joined([chunk.samples for chunk in stream]))
+        expect(results[0].any(), "Through core it gives only silence.")
+        expect(same(results[0], results[-1]), "Through core, one seed gave two results.")
