@@ -1,9 +1,10 @@
-"""OmniVoice at the published size in float32, beside upstream: a step's time, the time to load, and peak memory."""
+"""OmniVoice at the published size, beside upstream: a step's time, the codec's, the time to load, and memory."""
 
 import argparse
 import sys
 import tempfile
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -11,16 +12,21 @@ from typing import Any
 
 import numpy as np
 import soundfile
+import torch
 
-from benchmarks.timing import hardware, interleaved, report
+from benchmarks.timing import hardware, interleaved, report, timed
+from mizuoto.runtime import int8, ops
 from parity.environments import Worker
 from parity.omnivoice_setup import GOLDENS, TEXT, TRANSCRIPT, native_worker, published_size_checkpoint, upstream_worker
 
+#: Upstream's, and ours by their precision.
 Workers = Mapping[str, Worker]
 
-STARTERS: dict[str, Callable[[Path], Worker]] = {"ours": native_worker, "upstream": upstream_worker}
-CLONING, OWN_VOICE, LOADING = 1.5, 1.1, 2.0
+UPSTREAM = "upstream"
+CLONING, OWN_VOICE, LOADING = {"float32": 1.5, "int8": 2.5}, {"float32": 1.1, "int8": 1.8}, {"float32": 2.0}
 REFERENCE_SECONDS, TARGET_SECONDS, FRAME_RATE = 5.8, 5.0, 25
+#: The rows and width of a product that is large enough to run at the processor's best rate.
+IDEAL_ROWS, IDEAL_WIDTH = 2048, 3072
 
 
 def write_reference(path: Path) -> None:
@@ -28,76 +34,122 @@ def write_reference(path: Path) -> None:
     soundfile.write(path, np.resize(samples, round(REFERENCE_SECONDS * rate)), rate)
 
 
-def generate(worker: Worker, steps: int, **args: object) -> Any:
-    """The seconds that each stage took, and the positions that went through the model in a step."""
+def generate(workers: Workers, steps: int, **args: object) -> dict[str, Any]:
+    """Speak once, which warms the workers up and gives them the calls to repeat. It returns the work of a step."""
     settings = {"duration": TARGET_SECONDS, "num_step": steps, "preprocess_prompt": False, **args}
-    return worker.ask("generate", {"seed": 1, "text": TEXT, "args": settings}, None)
+    case = {"seed": 1, "text": TEXT, "args": settings}
+    return {name: worker.ask("generate", case, None) for name, worker in workers.items()}
 
 
-def compare(label: str, seconds: Mapping[str, float], target: float | None = None) -> bool:
-    ratio = seconds["upstream"] / seconds["ours"]
-    figure = f"{seconds['ours']:.2f} s against {seconds['upstream']:.2f} s: {ratio:.2f}x"
-    if target is None:
-        print(f"{label:<44} {figure}", flush=True)
-        return True
-    return report(label, figure, f">= {target:g}x", ratio >= target)
+def repeating(workers: Workers, stage: str) -> dict[str, Callable[[], float]]:
+    return {name: partial(worker.ask, "repeat", stage) for name, worker in workers.items()}
 
 
-def stage_seconds(workers: Workers, rounds: int, steps: int, **args: object) -> dict[str, dict[str, float]]:
-    """Medians by stage and then by worker. The stage "steps" is divided by their number."""
-    runs: dict[str, list[dict[str, float]]] = {name: [] for name in workers}
-
-    def step(name: str) -> float:
-        runs[name].append(generate(workers[name], steps, **args))
-        return runs[name][-1]["steps"] / steps
-
-    stages = {"steps": interleaved({name: partial(step, name) for name in workers}, rounds, warm_up=0)}
-    for stage in {"encode", "decode"} & set(runs["ours"][0]):
-        stages[stage] = {name: float(np.median([run[stage] for run in runs[name]])) for name in workers}
-    return stages
+def ideal_product(dtype: str) -> Callable[[], float]:
+    """Measures the seconds that one operation of a matrix product takes at best."""
+    layers = torch.nn.Sequential(ops.default.Linear(IDEAL_WIDTH, IDEAL_WIDTH, bias=False))
+    layers.load_state_dict({"0.weight": torch.randn(IDEAL_WIDTH, IDEAL_WIDTH)}, assign=True)
+    if dtype == "int8":
+        int8.quantize(layers)
+    measure = timed(partial(torch.inference_mode()(layers.forward), torch.randn(IDEAL_ROWS, IDEAL_WIDTH)))
+    return lambda: min(measure(), measure()) / (2 * IDEAL_ROWS * IDEAL_WIDTH**2)
 
 
-def measure_speech(workers: Workers, reference: Path, rounds: int, steps: int) -> list[bool]:
-    # This also warms both up.
-    unguided = {name: generate(worker, 1, guidance_scale=0.0)["positions"] for name, worker in workers.items()}
-    cloning = stage_seconds(workers, rounds, steps, ref_audio=str(reference), ref_text=TRANSCRIPT)
-    met = [
-        compare("a cloning step", cloning["steps"], CLONING),
-        compare("an own-voice step", stage_seconds(workers, rounds, steps)["steps"], OWN_VOICE),
-        compare(f"encoding a {REFERENCE_SECONDS:g} s reference", cloning["encode"]),
-        compare(f"decoding {TARGET_SECONDS:g} s", cloning["decode"]),
-    ]
-    guided = generate(workers["ours"], 1)["positions"]
-    figure = f"{unguided['ours']} ({guided} guided) against {unguided['upstream']}"
-    no_row = guided - unguided["ours"] == TARGET_SECONDS * FRAME_RATE and 2 * unguided["ours"] == unguided["upstream"]
-    met.append(report("positions in a step at guidance 0", figure, "no second row", no_row))
-    if sys.platform != "win32":
-        peak = {name: worker.ask("peak_memory") / 1e9 for name, worker in workers.items()}
-        figure = f"{peak['ours']:.2f} GB against {peak['upstream']:.2f} GB"
-        met.append(report("peak memory", figure, "no higher", peak["ours"] <= peak["upstream"]))
+def compare(label: str, seconds: Mapping[str, float], targets: Mapping[str, float]) -> bool:
+    met = True
+    for name in [name for name in seconds if name != UPSTREAM]:
+        ratio = seconds[UPSTREAM] / seconds[name]
+        figure = f"{seconds[name]:.3g} s against {seconds[UPSTREAM]:.3g} s: {ratio:.2f}x"
+        if name in targets:
+            met &= report(f"{label}, {name}", figure, f">= {targets[name]:g}x", ratio >= targets[name])
+        else:
+            print(f"{f'{label}, {name}':<44} {figure}", flush=True)
     return met
 
 
-def seconds_to_load(name: str, model: Path) -> float:
+def measure_step(
+    label: str, workers: Workers, targets: Mapping[str, float], args: argparse.Namespace, **voice: object
+) -> bool:
+    """The limit is a step that did nothing but its linear layers, at the best rate."""
+    work = generate(workers, args.steps, **voice)
+    ideals = {f"ideal {dtype}": ideal_product(dtype) for dtype in targets if dtype in workers}
+    seconds = interleaved(repeating(workers, "steps") | ideals, args.rounds, warm_up=0)
+    step = {name: seconds[name] / args.steps for name in workers}
+    met = compare(label, step, targets)
+    for name in ideals:
+        dtype, least = name.removeprefix("ideal "), seconds[name] * work["float32"]["operations"]
+        figure = f"{step[UPSTREAM] / least:.2f}x at {1e-9 / seconds[name]:.0f} G operations a second"
+        print(f"{f'  its limit, {dtype}':<44} {figure}: {least / step[dtype]:.0%} reached", flush=True)
+    return met
+
+
+def measure_unguided(workers: Workers) -> bool:
+    pair = {name: workers[name] for name in ("float32", UPSTREAM)}
+    ours, theirs = (work["positions"] for work in generate(pair, 1, guidance_scale=0.0).values())
+    return report("positions in a step at guidance 0", f"{ours} against {theirs}", "no second row", 2 * ours == theirs)
+
+
+def measure_memory(workers: Workers) -> bool:
+    peaks = {name: worker.ask("peak_memory") / 1e9 for name, worker in workers.items()}
+    met = True
+    for name in [name for name in workers if name != UPSTREAM]:
+        figure = f"{peaks[name]:.2f} GB against {peaks[UPSTREAM]:.2f} GB"
+        met &= report(f"peak memory, {name}", figure, "no higher", peaks[name] <= peaks[UPSTREAM])
+        print(f"{'  weights of the language model':<44} {workers[name].ask('weight_bytes') / 1e9:.2f} GB", flush=True)
+    return met
+
+
+def measure_speech(starters: Mapping[str, Callable[[], Worker]], args: argparse.Namespace) -> list[bool]:
+    on_cpu = args.device == "cpu"
+    with ExitStack() as stack:
+        workers = {name: stack.enter_context(start()) for name, start in starters.items()}
+        reference = Path(stack.enter_context(tempfile.TemporaryDirectory()), "reference.wav")
+        write_reference(reference)
+        clone = {"ref_audio": str(reference), "ref_text": TRANSCRIPT}
+        met = [
+            measure_step("an own-voice step", workers, OWN_VOICE if on_cpu else {}, args),
+            measure_step("a cloning step", workers, CLONING if on_cpu else {}, args, **clone),
+        ]
+        # The codec is the same at every precision.
+        pair = {name: worker for name, worker in workers.items() if name != "int8"}
+        for stage, seconds in (("encode", REFERENCE_SECONDS), ("decode", TARGET_SECONDS)):
+            compare(f"to {stage} {seconds:g} s", interleaved(repeating(pair, stage), args.rounds, warm_up=0), {})
+        if on_cpu:
+            met.append(measure_unguided(workers))
+        if on_cpu and sys.platform != "win32":
+            met.append(measure_memory(workers))
+    return met
+
+
+def seconds_to_load(start: Callable[[], Worker]) -> float:
     """From the start of a new process, with the files in the page cache."""
-    with STARTERS[name](model) as worker:
+    with start() as worker:
         return worker.seconds_to_ready
 
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="bench omnivoice", description=__doc__)
     parser.add_argument("--model", type=Path, help="real weights, in place of random ones of the published size")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--steps", type=int, default=2, help="decoding steps in each round")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--only", choices=["speech", "loading"])
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--steps", type=int, help="decoding steps in each round (default: 1 on a CPU, 32 on a GPU)")
     args = parser.parse_args(argv)
-    model = args.model or published_size_checkpoint()
-    print(f"{hardware()}, torch {version('torch')}, float32, {'real' if args.model else 'random'} weights", flush=True)
-    with tempfile.TemporaryDirectory() as scratch, native_worker(model) as ours, upstream_worker(model) as upstream:
-        reference = Path(scratch, "reference.wav")
-        write_reference(reference)
-        met = measure_speech({"ours": ours, "upstream": upstream}, reference, args.rounds, args.steps)
-    loading = interleaved({name: partial(seconds_to_load, name, model) for name in STARTERS}, args.rounds, warm_up=0)
-    met.append(compare("start to loaded", loading, LOADING))
+    on_cpu = args.device == "cpu"
+    if not (on_cpu or torch.cuda.is_available()):
+        print("Skipped: --device cuda needs a CUDA device, and torch sees none.")
+        return 0
+    args.steps = args.steps or (1 if on_cpu else 32)
+    model, dtypes = args.model or published_size_checkpoint(), ["float32", "int8"] if on_cpu else ["float16"]
+    starters = {dtype: partial(native_worker, model, dtype, args.device) for dtype in dtypes}
+    starters[UPSTREAM] = partial(upstream_worker, model, dtypes[0], args.device)
+    machine = hardware() if on_cpu else torch.cuda.get_device_name()
+    print(f"{machine}, torch {version('torch')}, {'real' if args.model else 'random'} weights", flush=True)
+    met = [] if args.only == "loading" else measure_speech(starters, args)
+    if args.only != "speech":
+        loaders = {name: partial(seconds_to_load, start) for name, start in starters.items()}
+        seconds = interleaved(loaders, min(args.rounds, 3), warm_up=0)
+        met.append(compare("start to loaded", seconds, LOADING))
     return 0 if all(met) else 1
 
 

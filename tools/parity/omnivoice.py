@@ -86,7 +86,10 @@ def random_case(draw: random.Random, name: str) -> Case:
     }
     args = {name: draw.choice(values) for name, values in choices.items() if draw.random() < 0.35}
     if draw.random() < 0.5:
-        args |= {"ref_audio": draw.choice(CLIPS), "ref_text": draw.choice(["It was late, and we left", "天黑了，我们走吧"])}
+        args |= {
+            "ref_audio": draw.choice(CLIPS),
+            "ref_text": draw.choice(["It was late, and we left", "天黑了，我们走吧"]),
+        }
     return {"name": name, "seed": draw.getrandbits(32), "text": texts, "args": {**args, "num_step": draw.randint(1, 9)}}
 
 

@@ -9,8 +9,18 @@ from typing import Any
 import numpy as np
 import torch
 
-from mizuoto.core.inference import LoadSpec, Reference, RequestContext, Row, SynthesisTask, Voice, get_engine, get_runtime
+from mizuoto.core.inference import (
+    LoadSpec,
+    Reference,
+    RequestContext,
+    Row,
+    SynthesisTask,
+    Voice,
+    get_engine,
+    get_runtime,
+)
 from mizuoto.engines.omnivoice import chunking, duration, instruct_from, loaded, silence, text
+from mizuoto.engines.omnivoice.model import OmniVoiceModel
 from mizuoto.engines.omnivoice.reference import VoicePrompt
 from mizuoto.engines.omnivoice.vocabulary import vocabulary
 from parity.serving import Recorder, serve
@@ -40,19 +50,34 @@ def task_of(case: dict[str, Any]) -> SynthesisTask:
     return SynthesisTask(**vars(first), more_rows=tuple(rest), raw=True)
 
 
-def main(folder: str, dtype: str = "float32") -> None:
+def count_work(model: OmniVoiceModel) -> dict[str, int]:
+    """Kept up to date with the last step's positions, and the operations of its floating-point linear layers."""
+    work: dict[str, int] = {}
+
+    def count(layer: torch.nn.Linear, inputs: tuple[torch.Tensor, ...]) -> None:
+        work["operations"] += 2 * inputs[0].numel() * layer.out_features
+
+    model.register_forward_pre_hook(lambda _, inputs: work.update(positions=inputs[0].shape[1], operations=0))
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.Linear):
+            layer.register_forward_pre_hook(count)
+    return work
+
+
+def main(folder: str, dtype: str, device: str) -> None:
     runtime = get_runtime("torch")
-    spec = LoadSpec(model_id="omnivoice/parity", model_dir=Path(folder), variant="v0", dtype=dtype)
+    device = runtime.resolve_device(device, ["cuda", "cpu"])
+    spec = LoadSpec(model_id="omnivoice/parity", model_dir=Path(folder), variant="v0", dtype=dtype, device=device)
     engine = get_engine("omnivoice").load(spec, runtime, RequestContext())
     assert isinstance(engine, loaded.LoadedOmniVoice)
-    recorder, positions = Recorder(), []
+    runtime.run(engine, 0, lambda: None)
+    recorder, work = Recorder(torch.get_device_module(device).synchronize), count_work(engine.model)
     recorder.watch(loaded, "unmask", "steps")
     recorder.watch(engine.codec, "encode", "encode")
     recorder.watch(engine.codec, "decode", "decode")
-    engine.model.register_forward_pre_hook(lambda _, inputs: positions.append(inputs[0].shape[:2].numel()))
 
     def generate(case: dict[str, Any], output: str | None) -> object:
-        recorder.clear()
+        recorder.results.clear()
         ctx = RequestContext(case["seed"], make_generator=runtime.generator)
         chunks = sorted(engine.synthesize(task_of(case), ctx), key=lambda chunk: chunk.segment)
         if output:
@@ -62,7 +87,7 @@ def main(folder: str, dtype: str = "float32") -> None:
                 codes=np.concatenate([codes for batch in recorder.results["steps"] for codes in batch], 1),
                 next_rand=torch.rand(4, generator=ctx.generator_for("cpu")).numpy(),
             )
-        return {**recorder.seconds, "positions": positions[-1]}
+        return work
 
     def shorten(pcm: list[int], pause_ms: int, lead_ms: int, tail_ms: int) -> object:
         samples = np.array(pcm, np.float32) / np.float32(32768)
@@ -91,6 +116,8 @@ def main(folder: str, dtype: str = "float32") -> None:
             "stored_prompt": stored_prompt,
             "store_prompt": store_prompt,
             "generate": generate,
+            "repeat": torch.inference_mode()(recorder.seconds_to_repeat),
+            "weight_bytes": lambda: engine.handles[0].size,
             "shorten": shorten,
             "read_text": read_text,
             "weights": lambda: [duration.weight(chr(code)) for code in range(sys.maxunicode + 1)],

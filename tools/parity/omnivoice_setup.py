@@ -42,12 +42,12 @@ def upstream_interpreter() -> Path:
     )
 
 
-def upstream_worker(model: Path) -> Worker:
-    return Worker(upstream_interpreter(), "parity.omnivoice_upstream", model)
+def upstream_worker(model: Path, dtype: str = "float32", device: str = "cpu") -> Worker:
+    return Worker(upstream_interpreter(), "parity.omnivoice_upstream", model, dtype, device)
 
 
-def native_worker(model: Path, dtype: str = "float32") -> Worker:
-    return Worker(sys.executable, "parity.omnivoice_native", model, dtype)
+def native_worker(model: Path, dtype: str = "float32", device: str = "cpu") -> Worker:
+    return Worker(sys.executable, "parity.omnivoice_native", model, dtype, device)
 
 
 def published_size_checkpoint() -> Path:

@@ -12,24 +12,24 @@ from omnivoice.utils import audio, lang_map, text
 from parity.serving import Recorder, serve
 
 
-def main(folder: str) -> None:
+def main(folder: str, dtype: str, device: str) -> None:
     import_module("transformers").logging.disable_progress_bar()
-    model = upstream.OmniVoice.from_pretrained(folder, dtype=torch.float32)
-    recorder, positions = Recorder(), []
+    model = upstream.OmniVoice.from_pretrained(folder, dtype=getattr(torch, dtype), device_map=device)
+    recorder, positions = Recorder(torch.get_device_module(device).synchronize), []
     recorder.watch(model, "_generate_iterative", "steps")
     recorder.watch(model.audio_tokenizer, "encode", "encode")
     recorder.watch(model.audio_tokenizer, "decode", "decode")
     model.llm.layers[0].mlp.register_forward_pre_hook(lambda _, inputs: positions.append(inputs[0].shape[:2].numel()))
 
     def generate(case: dict[str, Any], output: str | None) -> object:
-        recorder.clear()
+        recorder.results.clear()
         torch.manual_seed(case["seed"])
         waves = model.generate(case["text"], **case["args"])
         if output:
             arrays = {"audio": np.concatenate(waves), "next_rand": torch.rand(4).numpy()}
             arrays["codes"] = torch.cat([codes for batch in recorder.results["steps"] for codes in batch], 1).numpy()
             np.savez(output, **arrays)  # type: ignore[arg-type]
-        return {**recorder.seconds, "positions": positions[-1]}
+        return {"positions": positions[-1]}
 
     def shorten(pcm: list[int], pause_ms: int, lead_ms: int, tail_ms: int) -> object:
         samples = np.array([pcm], np.float32) / 32768
@@ -54,6 +54,7 @@ def main(folder: str) -> None:
             "stored_prompt": stored_prompt,
             "store_prompt": lambda clip, words, path: model.create_voice_clone_prompt(clip, words).save(path),
             "generate": generate,
+            "repeat": torch.inference_mode()(recorder.seconds_to_repeat),
             "shorten": shorten,
             "read_text": read_text,
             "weights": lambda: [
@@ -67,4 +68,4 @@ def main(folder: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,24 +32,28 @@ def peak_memory() -> int:
 
 
 class Recorder:
-    """Notes the results of some functions, and the seconds spent in them."""
+    """Notes the results of some functions, and can time the last call of each again."""
 
-    def __init__(self) -> None:
+    def __init__(self, wait: Callable[[], object] = lambda: None) -> None:
+        """`wait` returns once a device has done its work."""
         self.results: dict[str, list[Any]] = {}
-        self.seconds: dict[str, float] = {}
+        self._last_calls: dict[str, Callable[[], object]] = {}
+        self._wait = wait
 
     def watch(self, owner: object, attribute: str, label: str) -> None:
         function = getattr(owner, attribute)
 
         def watched(*args: object, **kwargs: object) -> object:
-            start = time.perf_counter()
-            result = function(*args, **kwargs)
-            self.seconds[label] = self.seconds.get(label, 0) + time.perf_counter() - start
+            self._last_calls[label] = partial(function, *args, **kwargs)
+            result = self._last_calls[label]()
             self.results.setdefault(label, []).append(result)
             return result
 
         setattr(owner, attribute, watched)
 
-    def clear(self) -> None:
-        self.results.clear()
-        self.seconds.clear()
+    def seconds_to_repeat(self, label: str) -> float:
+        self._wait()
+        start = time.perf_counter()
+        self._last_calls[label]()
+        self._wait()
+        return time.perf_counter() - start
