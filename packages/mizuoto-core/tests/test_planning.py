@@ -24,7 +24,7 @@ INVALID, UNSUPPORTED = "invalid_input", "capability_not_supported"
         ("dummy/default", {"seed": -1}, INVALID, "-1"),
         ("dummy/default", {"seed": 1.5}, INVALID, "1.5"),
         ("dummy/default", {"sample_rate": 5}, INVALID, "8000"),
-        ("dummy/default", {"language": "Englsh"}, INVALID, "'english'"),
+        ("dummy/default", {"language": "Englsh"}, INVALID, "Did you mean 'English'"),
         ("dummy/default", {"attributes": ["male"]}, UNSUPPORTED, "voice_design"),
         ("dummy/default", {"reference": b"RIFF", "transcript": "Hi."}, UNSUPPORTED, "clone"),
         ("dummy/default", {"instruction": "Whisper."}, UNSUPPORTED, "instruct"),

@@ -101,6 +101,7 @@ def hub(new_hub, monkeypatch, tmp_path):
         monkeypatch.setenv(name, hub.url)
     monkeypatch.setenv("MODELSCOPE_DOWNLOAD_INTRA_CLOUD", "false")
     monkeypatch.setenv("MODELSCOPE_HOME", str(tmp_path / "modelscope"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setattr("mizuoto.core.models.download._RETRY_WAITS", (0, 0))
     return hub

@@ -74,6 +74,9 @@ class _Spool(io.RawIOBase):
         self._size = max(self._size, self._position)
         return len(data)
 
+    def writable(self) -> bool:
+        return True
+
     def readinto(self, buffer: Any) -> int:
         return 0
 

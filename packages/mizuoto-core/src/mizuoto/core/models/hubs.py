@@ -67,11 +67,12 @@ class HuggingFace(Hub):
 
     @contextmanager
     def open(self, path: str, revision: str, offset: int) -> Iterator[Body]:
-        from huggingface_hub import constants, get_session, hf_hub_url
-        from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+        from huggingface_hub import constants, get_session, get_token, hf_hub_url
 
         url = hf_hub_url(self.repository, path, revision=revision, endpoint=self.endpoint)
-        headers = build_hf_headers(token=None if self.sends_token else False, library_name="mizuoto") | _range(offset)
+        # The client's own header builder first contacts its default endpoint, whichever one the user chose.
+        token = get_token() if self.sends_token and not constants.HF_HUB_DISABLE_IMPLICIT_TOKEN else None
+        headers = {"User-Agent": "mizuoto"} | ({"Authorization": f"Bearer {token}"} if token else {}) | _range(offset)
         timeout = max(_TIMEOUT_SECONDS, constants.HF_HUB_DOWNLOAD_TIMEOUT)
         with get_session().stream("GET", url, headers=headers, timeout=timeout, follow_redirects=True) as response:
             yield _body(response, offset, response.iter_bytes())

@@ -73,7 +73,7 @@ def _engine(registry: EngineRegistry, engine: str) -> Finding:
 
 def _probed(subject: str, hint: str, *arguments: str) -> Finding:
     command = [sys.executable, "-P", "-m", "mizuoto.core.services.probe", *arguments]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     try:
         done = subprocess.run(
             command, capture_output=True, stdin=subprocess.DEVNULL, env=environment, timeout=_PROBE_SECONDS
