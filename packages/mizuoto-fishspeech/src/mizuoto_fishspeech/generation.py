@@ -101,7 +101,7 @@ class FrameGenerator:
             self._cached = torch.cat((self._cached, seen[:, None]), dim=1)
 
     def _draw(self) -> tuple[Tensor, Tensor]:
-        """A frame's random numbers in upstream's order, and row by row: on CUDA they depend on the size of each call."""
+        """A frame's random numbers in upstream's order, row by row: on CUDA they depend on the size of each call."""
         config, device = self._model.config, self._model.device
         main = torch.empty(2, config.slow.vocab_size, dtype=torch.float32, device=device)
         codes = torch.empty(config.num_codebooks - 1, config.fast.vocab_size, dtype=torch.float32, device=device)

@@ -103,7 +103,7 @@ class LanguageModel(nn.Module):
     ) -> Tensor:
         """The column that follows `state`. A main token that is among `recent` is drawn again.
 
-        `main_noise` has two rows over `live_ids`, and `code_noise` a row over the codes for each codebook but the first.
+        `main_noise` has two rows over `live_ids`, and `code_noise` one over the codes for each codebook but the first.
         """
         logits = _scores(self.slow_head, state)
         if not may_end:

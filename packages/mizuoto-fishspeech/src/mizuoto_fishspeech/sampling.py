@@ -11,7 +11,7 @@ MIN_TEMPERATURE = 1e-5
 
 
 def sampling_settings(temperature: float, top_p: float, top_k: int) -> Tensor:
-    """Two rows: the request's settings, and the redraw's. As a tensor, so that one captured step serves all requests."""
+    """Two rows: the request's settings, and the redraw's. As a tensor, so one captured step serves all requests."""
     top_k = min(top_k, 2**31)
     rows = [[max(temperature, MIN_TEMPERATURE), top_p, top_k], [REDRAW_TEMPERATURE, REDRAW_TOP_P, top_k]]
     return torch.tensor(rows, dtype=torch.float32)

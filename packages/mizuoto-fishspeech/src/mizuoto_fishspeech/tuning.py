@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from mizuoto.core.inference import RequestContext
-from mizuoto.nn.causal import CausalConv, CausalTransposedConv, PackedCausalConv
+from mizuoto.nn import causal_cpu
 from mizuoto.runtime import int8, ops
 from mizuoto.runtime.cpu_linear import PackedLinear, tune_linears
 from mizuoto_fishspeech.checkpoint import read_model_state
@@ -35,13 +35,11 @@ def tune_language_model(model: LanguageModel, folder: Path, ctx: RequestContext)
 
 def tune_codec(codec: Codec) -> None:
     """Lay the weights out for oneDNN once. A stream's pieces are too short to pay for that at every call."""
-    if not torch.backends.mkldnn.is_available() or torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
+    if not causal_cpu.can_pack():
         return
+    causal_cpu.pack(codec)
     for name in [name for name, _ in codec.named_modules()]:
-        layer = codec.get_submodule(name)
-        if isinstance(layer, CausalConv | CausalTransposedConv):
-            codec.set_submodule(name, PackedCausalConv(layer))
-        elif isinstance(layer, ops.default.Linear):
+        if isinstance(layer := codec.get_submodule(name), ops.default.Linear):
             codec.set_submodule(name, _packed(layer))
     # One tensor that is still mapped would keep every page that was read from the file in memory.
     for weight in codec.parameters():
