@@ -126,8 +126,8 @@ def _inline_tags(trial: Trial) -> None:
 def _pronunciation(trial: Trial) -> None:
     for mark in _PRONUNCIATIONS:
         if any(re.fullmatch(pattern, mark) for pattern in trial.model.variant.markup):
-            texts = "He plays the all day.", f"He plays the {mark} all day."
-            return _differ(trial, *map(trial.task, texts), f"with and without {mark}")
+            without, marked = trial.task("He plays the all day."), trial.task(f"He plays the {mark} all day.")
+            return _differ(trial, without, marked, f"with and without {mark}")
     raise Skipped("Its marks are of a kind that the kit has no example of.")
 
 
@@ -164,7 +164,8 @@ def _long_text(trial: Trial) -> None:
     endings = "and so it ends.", "until a tremendous thunderstorm."
     room = min(trial.model.variant.max_segment_chars, 1000) - max(map(len, endings)) - 1
     opening = " ".join([SENTENCE] * 20)[: max(room, 0)].rpartition(" ")[0]
-    _differ(trial, *(trial.task(f"{opening} {ending}") for ending in endings), "however a long text ends")
+    first, second = (trial.task(f"{opening} {ending}") for ending in endings)
+    _differ(trial, first, second, "however a long text ends")
 
 
 def _stream_audio(trial: Trial) -> None:

@@ -96,7 +96,8 @@ class Trial:
 
     def _prepared(self, task: SynthesisTask) -> SynthesisTask:
         """As in core, references always come with what `prepare_voice` made of them."""
-        voice, made = task.voice, {}
+        voice = task.voice
+        made: dict[str, Path] = {}
         if not voice.references:
             return task
         folder = self.scratch / f"voice-{len(list(self.scratch.iterdir()))}"

@@ -1,0 +1,1 @@
+"""Building the wheels, proving that each stands alone, and releasing them."""

@@ -1,0 +1,118 @@
+"""What a user first does with each package, to be tried wherever its wheel is installed."""
+
+import json
+import re
+import subprocess
+import threading
+import urllib.request
+import wave
+from collections.abc import Callable
+from io import BytesIO
+from pathlib import Path
+
+from release.sandbox import Sandbox
+from release.steps import expect
+from release.workspace import Failure, Package
+
+_TEXT = "Dr. Lee paid $4.99 on 3 May. It was a fine day."
+#: The tiny checkpoints have random weights: these keep their noise short.
+QUICK_PARAMS = {"omnivoice": ("-p", "num_steps=2"), "fishspeech": ("-p", "max_new_tokens=24")}
+_IMPORT_ALL = "import importlib, sys; [importlib.import_module(name) for name in sys.argv[1:]]"
+_SERVER_SECONDS = 120
+
+
+def use(sandbox: Sandbox, package: Package) -> None:
+    sandbox.run(sandbox.python, "-c", _IMPORT_ALL, *package.modules)
+    if package.engine:
+        speak(sandbox, ready_model(sandbox, package), *QUICK_PARAMS.get(package.engine, ()))
+    if special := _USES.get(package.name):
+        special(sandbox)
+
+
+def ready_model(sandbox: Sandbox, package: Package) -> str:
+    """An engine's tiny test checkpoint, imported; where it has none, the default model."""
+    sandbox.mizuoto("licence", "accept", package.engine, "--yes")
+    tiny = package.folder / "tests/goldens/model"
+    if tiny.is_dir():
+        return str(sandbox.mizuoto("model", "import", tiny, "--id", f"{package.engine}/tiny")["id"])
+    return next(str(model["id"]) for model in sandbox.mizuoto("model", "list") if model["default"])
+
+
+def speak(sandbox: Sandbox, model: str, *more: str) -> Path:
+    out = sandbox.folder / f"{model.partition('/')[0]}.wav"
+    out.unlink(missing_ok=True)
+    sandbox.mizuoto("speak", _TEXT, "-m", model, "--seed", 1, "-o", out, *more)
+    _expect_sound(out.read_bytes(), model)
+    return out
+
+
+def _expect_sound(data: bytes, maker: str) -> None:
+    with wave.open(BytesIO(data)) as file:
+        frames = file.readframes(10**8)
+    expect(len(frames) > 1000 and any(frames), f"{maker} gave no sound.")
+
+
+def _core(sandbox: Sandbox) -> None:
+    clip = speak(sandbox, "dummy/default")
+    clone = ("-m", "dummy/clone", "--ref", clip, "--ref-text", _TEXT, "--sample-rate", 16000)
+    sandbox.mizuoto("speak", "Es sind 21 Grad. Schön!", "--language", "German", *clone, "-o", "clone.mp3")
+    expect((sandbox.folder / "clone.mp3").stat().st_size > 1000, "The MP3 is empty.")
+
+
+def _studio(sandbox: Sandbox) -> None:
+    (sandbox.folder / "book.md").write_text(f"# One\n\n{_TEXT}\n", encoding="utf-8")
+    sandbox.mizuoto("narrate", "book.md", "-m", "dummy/default", "-o", "book.wav")
+    _expect_sound((sandbox.folder / "book.wav").read_bytes(), "narrate")
+
+
+def _server(sandbox: Sandbox) -> None:
+    command = [str(sandbox.program), "serve", "--port", "0"]
+    with subprocess.Popen(
+        command, cwd=sandbox.folder, env=sandbox.variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as server:
+        (deadline := threading.Timer(_SERVER_SECONDS, server.kill)).start()
+        try:
+            said = ""
+            for line in server.stdout or ():
+                said += line
+                if address := re.search(r"http://127\.0\.0\.1:\d+", line):
+                    return _ask(address[0])
+            raise Failure(f"The server did not start:\n{said}")
+        finally:
+            deadline.cancel()
+            server.kill()
+
+
+def _ask(address: str) -> None:
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    body = json.dumps({"model": "dummy/default", "input": _TEXT, "response_format": "wav"}).encode()
+    request = urllib.request.Request(f"{address}/v1/audio/speech", body, {"Content-Type": "application/json"})
+    try:
+        with opener.open(request) as speech, opener.open(address) as page:
+            _expect_sound(speech.read(), "The server")
+            expect(b"<html" in page.read(), "The server's page is missing.")
+    except OSError as error:
+        raise Failure(f"The server refused a request: {error}") from error
+
+
+def _whisper(sandbox: Sandbox) -> None:
+    sandbox.mizuoto("config", "set", "asr.model", "openai/whisper-tiny")
+    clip = speak(sandbox, "dummy/default")
+    sandbox.run(sandbox.python, "-c", _TRANSCRIBE, clip)
+
+
+#: Tones have no words, so to be told that none were heard is as good as a transcript.
+_TRANSCRIBE = """
+import sys
+from mizuoto.core import Mizuoto, RequestError, codes
+try:
+    Mizuoto().transcribe(sys.argv[1])
+except RequestError as error:
+    assert error.code == codes.REFERENCE_INVALID, error
+"""
+_USES: dict[str, Callable[[Sandbox], None]] = {
+    "mizuoto-core": _core,
+    "mizuoto-studio": _studio,
+    "mizuoto-server": _server,
+    "mizuoto-whisper": _whisper,
+}
