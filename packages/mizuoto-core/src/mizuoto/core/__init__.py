@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from mizuoto.core.audio.takes import Take
     from mizuoto.core.audio.writer import AudioWriter
     from mizuoto.core.cli.options import speech_options
-    from mizuoto.core.cli.output import print_result
+    from mizuoto.core.cli.output import print_result, wants_json
     from mizuoto.core.cli.progress import ProgressDisplay
     from mizuoto.core.engines.forms import FormField
     from mizuoto.core.errors import MizuotoError, RequestError
@@ -58,6 +58,7 @@ __all__ = [
     "read_text",
     "speech_options",
     "subtitle_text",
+    "wants_json",
 ]
 
 _NAMES_BY_MODULE = {
@@ -69,7 +70,7 @@ _NAMES_BY_MODULE = {
     "audio.takes": ("Take",),
     "audio.writer": ("AudioWriter",),
     "cli.options": ("speech_options",),
-    "cli.output": ("print_result",),
+    "cli.output": ("print_result", "wants_json"),
     "cli.progress": ("ProgressDisplay",),
     "engines.forms": ("FormField",),
     "errors": ("MizuotoError", "RequestError"),
