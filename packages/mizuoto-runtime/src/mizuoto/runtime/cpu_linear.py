@@ -30,9 +30,9 @@ class WideningLinear(ops.default.Linear):
     def forward(self, x: Tensor) -> Tensor:
         if x.numel() < products.WIDEN_FROM * self.in_features:
             return functional.linear(x, self.weight, self.bias)
-        output = products.widened(x.flatten(0, -2).float(), self.weight)
+        output = products.widened(x.reshape(-1, self.in_features).float(), self.weight)
         output = output if self.bias is None else output + self.bias
-        return output.to(x.dtype, memory_format=torch.contiguous_format).unflatten(0, x.shape[:-1])
+        return output.to(x.dtype, memory_format=torch.contiguous_format).view(*x.shape[:-1], self.out_features)
 
 
 def _onednn_has_bfloat16() -> bool:

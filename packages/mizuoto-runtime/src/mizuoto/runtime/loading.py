@@ -1,6 +1,7 @@
 """Reading checkpoints. Files are mapped into memory and their tensors handed over, so no weight is held twice."""
 
 import json
+import pickle
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
@@ -14,6 +15,8 @@ from torch import Tensor, nn
 
 from mizuoto.core import codes
 from mizuoto.core.inference import EngineError, Unsupported
+from mizuoto.runtime import pages
+from mizuoto.runtime.exhaustion import memory_errors
 
 __all__ = ["fold_weight_norm", "load_into", "load_state_dict", "read_json", "reading", "repair_hint", "torch_dtype"]
 
@@ -54,9 +57,12 @@ def reading(path: Path) -> Iterator[None]:
     if not path.is_file():
         raise EngineError(f"The model file {path} is missing.", code=codes.MODEL_MISSING)
     try:
-        yield
+        with memory_errors():
+            yield
     except (EngineError, MemoryError):
         raise
+    except PermissionError as error:
+        raise EngineError(f"The model file {path} may not be read.", {"hint": "Check its permissions."}) from error
     except Exception as error:  # every parser has its own exceptions, and tokenizers raises the bare class
         reason = f"it has no {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
         message = f"The model file {path} is damaged or of another kind: {reason.rstrip('.') or type(error).__name__}."
@@ -85,7 +91,10 @@ def load_state_dict(path: Path) -> dict[str, Tensor]:
         if path.suffix == ".safetensors":
             with safe_open(path, framework="pt") as file:
                 return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - it is no dict
-        stored = torch.load(path, map_location="cpu", weights_only=True, mmap=is_zipfile(path))
+        try:
+            stored = torch.load(path, map_location="cpu", weights_only=True, mmap=is_zipfile(path))
+        except pickle.UnpicklingError as error:  # torch's own message advises running the file's code
+            raise ValueError("it is unreadable, or holds more than tensors") from error
         stored = stored.get("state_dict", stored)
         return {name: value for name, value in stored.items() if isinstance(value, Tensor)}
 
@@ -93,7 +102,8 @@ def load_state_dict(path: Path) -> dict[str, Tensor]:
 def _load_shards(index: Path) -> dict[str, Tensor]:
     state: dict[str, Tensor] = {}
     for name in sorted(set(read_json(index)["weight_map"].values())):
-        if Path(name).name != name or name.endswith(".json"):
+        names_this_index = index.name == f"{name}.index.json" and not index.with_name(name).exists()
+        if Path(name).name != name or name.endswith(".json") or names_this_index:
             raise ValueError(f"the shard {name!r} is not a weight file beside it")
         state |= load_state_dict(index.with_name(name))
     return state
@@ -153,9 +163,18 @@ def load_into(
         raise EngineError(f"{source} does not fit the model. Its tensors: {found}.", code=codes.MODEL_CORRUPT)
     tensors = {name: state[stored] for name, stored in stored_names.items()}
     if dtype is not None:
-        tensors = {name: value.to(dtype) if value.is_floating_point() else value for name, value in tensors.items()}
+        with memory_errors():
+            tensors = {name: _converted(value, dtype) for name, value in tensors.items()}
     module.load_state_dict(tensors, assign=True)
     module.eval()
+
+
+def _converted(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    if tensor.dtype == dtype or not tensor.is_floating_point():
+        return tensor
+    converted = tensor.to(dtype)
+    pages.discard_mapped(tensor)
+    return converted
 
 
 def _some(names: Sequence[str]) -> str:

@@ -6,6 +6,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 from torch import Tensor
 
 
@@ -17,27 +18,27 @@ def _libc() -> ctypes.CDLL | None:
 def discard_mapped(tensor: Tensor) -> None:
     """Drop a finished tensor's pages if they are mapped from a file. They would stay while any tensor of it lives.
 
-    Reading the tensor afterwards gives what the file holds.
+    The tensor keeps its values: one that has been written to is left alone.
     """
     libc = _libc()
     if libc is None or not (tensor.is_cpu and tensor.is_contiguous()):
         return
     start = -(-tensor.data_ptr() // mmap.PAGESIZE) * mmap.PAGESIZE
     end = (tensor.data_ptr() + tensor.nbytes) // mmap.PAGESIZE * mmap.PAGESIZE
-    if start < end and _is_file_mapping(start, end):
+    if start < end and _only_in_a_file(start, end):
         libc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
 
 
-def _is_file_mapping(start: int, end: int) -> bool:
+def _only_in_a_file(start: int, end: int) -> bool:
+    """Whether no page between these addresses holds data that would be lost."""
     try:
-        lines = Path("/proc/self/maps").read_bytes().splitlines()
+        with Path("/proc/self/pagemap").open("rb", buffering=0) as file:
+            file.seek(start // mmap.PAGESIZE * 8)
+            pages = np.frombuffer(file.read((end - start) // mmap.PAGESIZE * 8), np.uint64)
     except OSError:
         return False
-    for line in lines:
-        low, high = (int(address, 16) for address in line.partition(b" ")[0].split(b"-"))
-        if low <= start and end <= high:
-            return line.split()[4] != b"0"  # the inode
-    return False
+    in_use, of_a_file = pages >> 62 != 0, pages >> 61 & 1 == 1
+    return len(pages) * mmap.PAGESIZE == end - start and bool((of_a_file | ~in_use).all())
 
 
 def trim_heap() -> None:

@@ -1,7 +1,7 @@
 """Float32 matrix products on a CPU.
 
-torch always asks MKL, which leaves AVX-512 unused on AMD's processors. oneDNN uses it, and needs no copy of the weights.
-The choice goes by the processor and never by timing, so that one machine always rounds the same way.
+torch always asks MKL, which leaves AVX-512 unused on AMD's processors. oneDNN uses it, with no copy of the weights.
+The choice goes by the processor, never by timing, so that one machine always rounds the same way.
 """
 
 import platform

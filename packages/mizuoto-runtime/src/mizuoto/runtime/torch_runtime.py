@@ -1,22 +1,21 @@
 """The runtime that `runtime = "torch"` in a manifest asks for."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import torch
 
 from mizuoto.core import codes
-from mizuoto.core.inference import EngineError, LoadedEngine
-from mizuoto.runtime.handles import ModelManager
+from mizuoto.core.inference import EngineError, LoadedEngine, Unsupported
+from mizuoto.runtime.exhaustion import memory_errors
+from mizuoto.runtime.manager import ModelManager
+from mizuoto.runtime.threads import allowed_threads, limited_threads
 
 __all__ = ["TorchRuntime"]
 
-#: The CPU's and Metal's allocators raise a plain RuntimeError.
-_OUT_OF_MEMORY_WORDS = ("can't allocate memory", "not enough memory", "out of memory")
-
 
 class TorchRuntime:
-    def __init__(self) -> None:
-        self.manager = ModelManager()
+    def __init__(self, budgets: Mapping[str, int] | None = None) -> None:
+        self.manager = ModelManager(budgets)
 
     def resolve_device(self, requested: str, supported: Sequence[str]) -> str:
         present = [device for kind in supported for device in _devices_of(kind)]
@@ -32,6 +31,9 @@ class TorchRuntime:
         )
 
     def resolve_dtype(self, requested: str, device: str) -> str:
+        if requested == "int8" and device != "cpu":
+            hint = "Add --device cpu, or leave --dtype out."
+            raise Unsupported(f"The precision int8 runs only on the CPU, and the device is {device}.", {"hint": hint})
         if requested != "auto":
             return requested
         if device == "cpu":
@@ -46,16 +48,19 @@ class TorchRuntime:
         return torch.Generator(device).manual_seed(seed % 2**64)
 
     def run(self, loaded: LoadedEngine, memory: int, work: Callable[[], None]) -> None:
-        try:
-            self.manager.place(loaded.handles)
-            work()
-        except RuntimeError as error:
-            if isinstance(error, torch.OutOfMemoryError) or any(words in str(error) for words in _OUT_OF_MEMORY_WORDS):
-                raise MemoryError(str(error).partition("\n")[0]) from error
-            raise
+        """If memory runs out while other models hold some, `work` is called again with the device to itself."""
+        with limited_threads(allowed_threads()):
+            try:
+                with memory_errors(), self.manager.using(loaded, memory):
+                    return work()
+            except MemoryError:
+                if not self.manager.can_free_more(loaded):
+                    raise
+            with memory_errors(), self.manager.using(loaded, memory, alone=True):
+                return work()
 
     def release(self, loaded: LoadedEngine) -> None:
-        self.manager.forget(loaded.handles)
+        self.manager.forget(loaded)
 
 
 def _devices_of(kind: str) -> list[str]:

@@ -25,14 +25,14 @@ def tensors_in(value: object) -> Iterator[Tensor]:
 
 
 def _storage(tensor: Tensor) -> int:
-    return tensor.untyped_storage()._cdata
+    return int(tensor.untyped_storage()._cdata)
 
 
 class Audit(TorchDispatchMode):
     """Raises `NotCapturable`. Given the `known` tensors, it also refuses any other that the step did not make."""
 
     def __init__(self, known: Iterable[Tensor] | None = None) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._known = None if known is None else {_storage(tensor) for tensor in known}
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

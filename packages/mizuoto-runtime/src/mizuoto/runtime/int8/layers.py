@@ -1,11 +1,10 @@
 """The int8 layer, and putting it in the place of a model's linear layers."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from fnmatch import fnmatchcase
 
-import torch
 from torch import Tensor, nn
 
 from mizuoto.runtime import ops, pages
@@ -56,12 +55,11 @@ def quantize(
 ) -> None:
     """Replace each linear layer below `module` by an `Int8Linear`, but those whose names match `keep`.
 
-    `few_rows` is for a model that mostly decodes one position at a time. `after_layer` may raise, to cancel. The old
-    weights are used up: what was mapped from a file is given back to the system.
+    `few_rows` is for a model that mostly decodes one position at a time. `after_layer` may raise, to cancel. The
+    pages of old weights that were mapped from a file are given back to the system.
     """
     kernel = kernels.available(few_rows=few_rows)[0]
     kernels.needs_bound_pairs(kernel)  # checked here, since the check sets a warning filter and threads share those
-    uses = Counter(weight.data_ptr() for _, weight in module.named_parameters(remove_duplicate=False))
     names = [
         name
         for name, layer in module.named_modules()
@@ -73,8 +71,7 @@ def quantize(
         assert isinstance(layer, nn.Linear)
         with limited_threads(1):
             module.set_submodule(name, Int8Linear(layer.weight, layer.bias, kernel).eval())
-        if uses[layer.weight.data_ptr()] == 1:
-            pages.discard_mapped(layer.weight)
+        pages.discard_mapped(layer.weight)
 
     # The libraries pack a matrix on one thread, so layers go side by side.
     workers = min(allowed_threads(), _MOST_WORKERS)

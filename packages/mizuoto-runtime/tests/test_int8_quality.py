@@ -1,0 +1,60 @@
+"""int8 on trained weights, whose activations have outliers that random ones lack.
+
+The clips in `data/` were made with Piper's ljspeech and john voices, from sentences of `prose.txt`.
+"""
+
+import copy
+from pathlib import Path
+
+import pytest
+import soundfile
+import torch
+
+from mizuoto.runtime import int8
+from mizuoto.runtime.int8 import kernels
+
+pytestmark = pytest.mark.hub
+transformers = pytest.importorskip("transformers")
+
+DATA = Path(__file__).parent / "data"
+
+
+def in_int8(model, monkeypatch):
+    """A copy for each kernel that runs here."""
+    for kernel in kernels.available(few_rows=False):
+        monkeypatch.setattr(kernels, "available", lambda few_rows, kernel=kernel: [kernel])
+        quantised = copy.deepcopy(model)
+        int8.quantize(quantised, keep=["lm_head"])
+        assert sum(type(layer) is torch.nn.Linear for layer in quantised.modules()) == 1
+        yield kernel.name, quantised
+
+
+@torch.no_grad()
+def test_smollm2s_perplexity_rises_by_at_most_three_percent(monkeypatch):
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    prose = (DATA / "prose.txt").read_text(encoding="utf-8")
+    ids = transformers.AutoTokenizer.from_pretrained(name)(prose, return_tensors="pt").input_ids
+    perplexity = model(ids, labels=ids).loss.exp()
+    assert perplexity < 25
+    for kernel, quantised in in_int8(model, monkeypatch):
+        assert quantised(ids, labels=ids).loss.exp() / perplexity <= 1.03, kernel
+
+
+@torch.no_grad()
+def test_wav2vec2s_transcripts_stay_the_same(monkeypatch):
+    name = "facebook/wav2vec2-base-960h"
+    model, processor = (
+        transformers.AutoModelForCTC.from_pretrained(name),
+        transformers.AutoProcessor.from_pretrained(name),
+    )
+    waves = [soundfile.read(path, dtype="float32")[0] for path in sorted(DATA.glob("*.ogg"))]
+    clips = [processor(wave, sampling_rate=16000, return_tensors="pt").input_values for wave in waves]
+
+    def transcripts(model):
+        return [processor.batch_decode(model(clip).logits.argmax(-1))[0] for clip in clips]
+
+    expected = transcripts(model)
+    assert "THE COMPANIES HAD NO RIGHT TO TELL THEM WHEN TO GET UP" in " ".join(expected)
+    for kernel, quantised in in_int8(model, monkeypatch):
+        assert transcripts(quantised) == expected, kernel
