@@ -29,3 +29,19 @@ def test_a_failure_stays_with_its_own_stream(tmp_path):
         with pytest.raises(MizuotoError, match="asked to fail"):
             list(bad)
         assert list(good)
+
+
+def test_a_plan_made_elsewhere_is_loaded_once_as_it_says(tmp_path, monkeypatch):
+    pitches, load = [], dummy.DummyEngine.load
+
+    def watched(self, spec, runtime, ctx):
+        pitches.append(spec.options["pitch"])
+        return load(self, spec, runtime, ctx)
+
+    monkeypatch.setattr(dummy.DummyEngine, "load", watched)
+    with Mizuoto(tmp_path / "here", device="cpu") as here, Mizuoto(tmp_path / "there") as there:
+        here.settings.set("engines.dummy.load_options.pitch", 300)
+        plan = here.plan("Hello.", model="dummy/default")
+        there.load(plan)
+        there.speak(plan)
+    assert (plan.device, pitches) == ("cpu", [300])

@@ -77,13 +77,14 @@ class Mizuoto:
 
     def load(
         self,
-        model: str | None = None,
+        model: str | Plan | None = None,
         *,
         download: bool = True,
         on_progress: Callable[[Progress], object] | None = None,
     ) -> None:
-        """Load a model ahead of its first request, and keep it until `unload`."""
-        self._parts.tts.load({"model": model, "download": download, "on_progress": on_progress})
+        """Load a model ahead of its first request, and keep it until `unload`. A plan's is placed as the plan says."""
+        name, placement = (model.model, model._checked.placement) if isinstance(model, Plan) else (model, None)
+        self._parts.tts.load({"model": name, "download": download, "on_progress": on_progress}, placement)
 
     def unload(self, model: str | None = None) -> None:
         """Free one model's memory, or that of all."""

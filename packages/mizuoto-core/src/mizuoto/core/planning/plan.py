@@ -75,6 +75,11 @@ class Plan:
         return self.origin.notices
 
     @property
+    def device(self) -> str:
+        """As the request and the settings have it, and so perhaps "auto"."""
+        return self._checked.placement.device
+
+    @property
     def markup(self) -> tuple[str, ...]:
         """Regular expressions for the engine's tags, which subtitles leave out."""
         rules = self._checked.rules

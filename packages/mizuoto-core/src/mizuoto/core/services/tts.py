@@ -12,7 +12,7 @@ from mizuoto.core.engines.models import Capability
 from mizuoto.core.errors import MizuotoError, RequestError, quoted
 from mizuoto.core.inference import Progress
 from mizuoto.core.models.store import OnProgress
-from mizuoto.core.planning.plan import Plan
+from mizuoto.core.planning.plan import Placement, Plan
 from mizuoto.core.planning.planner import Planner
 from mizuoto.core.planning.request import SpeechOptions, check_types
 from mizuoto.core.services.arriving import Feeder, checked_piece
@@ -74,11 +74,12 @@ class TtsService:
                 dispatch.start()
         return streams
 
-    def load(self, options: SpeechOptions) -> None:
+    def load(self, options: SpeechOptions, placement: Placement | None = None) -> None:
         model, ticket = self.planner.model(options.get("model")), self._ticket(options)
         report, download = _reporter(options, ticket), options.get("download") is not False
         try:
-            resident = self._runtimes.resident(model.id, self.planner.placement(model), report, download=download)
+            placement = placement or self.planner.placement(model)
+            resident = self._runtimes.resident(model.id, placement, report, download=download)
             resident.pinned = True
             self._scheduler.submit(job := Job(ticket=ticket, resident=resident))
             while (event := receive(ticket)) is not job:
