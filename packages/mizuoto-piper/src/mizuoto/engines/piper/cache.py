@@ -19,7 +19,7 @@ import onnxruntime
 from mizuoto.engines.piper.layout import Layout, Stage
 
 #: Raise it when the graphs that are built, or the index, change.
-FORMAT = 3
+FORMAT = 4
 
 _INDEX = "index.json"
 _KEPT_ENTRIES = 4

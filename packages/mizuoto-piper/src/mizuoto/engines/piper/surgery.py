@@ -14,6 +14,7 @@ from itertools import pairwise
 import numpy as np
 from onnx import NodeProto, TensorProto
 
+from mizuoto.engines.piper.attention import drop_zeros
 from mizuoto.engines.piper.convolutions import lift_section
 from mizuoto.engines.piper.graph import Graph, attributes
 from mizuoto.engines.piper.layout import NOISE, Layout, Stage
@@ -59,6 +60,7 @@ def cut(graph: Graph) -> Parts:
         raise Uncuttable("The vocoder is no chain.")
     stages = [Stage(1, flow_reach, _FLOW_TILE), *(_measure(graph, section, from_text) for section in sections)]
 
+    drop_zeros(graph)
     _feed_noise(graph)
     models = [graph.extract(framewise), graph.extract([latent], framewise)]
     models += [graph.extract([lift_section(graph, section)], [section[0].input[0]]) for section in sections]
