@@ -65,7 +65,7 @@ class Runtime(Protocol):
         """
 
     def release(self, loaded: LoadedEngine) -> None:
-        """Forget the engine's handles. It is about to be closed."""
+        """Forget an engine that has been closed, and give its memory back to the system."""
 
 
 class Engine(ABC):

@@ -43,7 +43,10 @@ class Runner:
             return
         except Exception as error:
             lacks_memory = isinstance(error, MemoryError) or getattr(error, "code", None) == codes.OUT_OF_MEMORY
-            if lacks_memory and len(batch) > 1:
+            # A runtime makes room on a GPU by moving models to the host. On the host, they can only be unloaded.
+            if lacks_memory and job.resident.spec.device == "cpu" and self._runtimes.unload_idle(0):
+                parts = [batch]
+            elif lacks_memory and len(batch) > 1:
                 parts = [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
             elif len(tickets) > 1:
                 parts = [[utterance for utterance in batch if utterance.ticket is ticket] for ticket in tickets]

@@ -152,6 +152,6 @@ def _release(resident: Resident) -> None:
     if loaded:
         # The memory goes with the last reference, whatever an engine's own clean-up does.
         with suppress(Exception):
-            resident.runtime.release(loaded)
-        with suppress(Exception):
             loaded.close()
+        with suppress(Exception):
+            resident.runtime.release(loaded)
