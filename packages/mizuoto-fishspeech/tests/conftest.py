@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -6,6 +7,8 @@ import numpy as np
 import pytest
 import torch
 
+from mizuoto.core import Mizuoto
+from mizuoto.core.cli.main import run
 from mizuoto.core.inference import LoadSpec, Reference, RequestContext, SynthesisTask, Voice, get_engine, get_runtime
 
 GOLDENS = Path(__file__).parent / "goldens"
@@ -110,3 +113,32 @@ def prompts(monkeypatch):
 
     monkeypatch.setattr(FrameGenerator, "frames", recording)
     return seen
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs `mizuoto`, offline and in a home of its own. Returns its status and what it printed."""
+    for name in [name for name in os.environ if name.startswith("MIZUOTO_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("MIZUOTO_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+
+    def command(*arguments):
+        capsys.readouterr()
+        return run([str(argument) for argument in arguments]), capsys.readouterr()
+
+    return command
+
+
+@pytest.fixture
+def unaccepted(command):
+    """A client whose home holds the tiny model, as fishspeech/tiny."""
+    assert command("model", "import", GOLDENS / "model", "--id", "fishspeech/tiny")[0] == 0
+    with Mizuoto(device="cpu", dtype="float32") as client:
+        yield client
+
+
+@pytest.fixture
+def tts(unaccepted, command):
+    assert command("licence", "accept", "fishspeech", "--yes")[0] == 0
+    return unaccepted

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from mizuoto.core import codes
-from mizuoto.core.inference import Cancelled, EngineError, SynthesisTask
+from mizuoto.core.inference import Cancelled, EngineError, Reference, SynthesisTask, Voice
 from mizuoto.nn.cache import StaticCache
 from mizuoto_fishspeech import generation, references
 from mizuoto_fishspeech.prefixes import Prefixes
@@ -119,7 +119,8 @@ def test_earlier_turns_are_not_read_again(loaded, cases, codes_of, columns_read)
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_a_recent_voice_is_not_read_again_and_sounds_the_same(load, cases, codes_of, columns_read, dtype):
     loaded = load(dtype=dtype)
-    ours, other = (short("Hello.", 12, voice=cases[name].voice) for name in ("long_history", "clone"))
+    (clip,) = cases["long_history"].clips
+    ours, other = (short("Hello.", 8, voice=Voice(references=(Reference(clip, text),))) for text in ("Ours.", "Other."))
     first = codes_of(loaded, ours)
     _voice, text = columns_read
     codes_of(loaded, other)

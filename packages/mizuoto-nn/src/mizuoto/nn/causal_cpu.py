@@ -47,8 +47,7 @@ class _Kernel(nn.Module):
 class PackedConv(nn.Module):
     def __init__(self, conv: CausalConv | CausalTransposedConv) -> None:
         super().__init__()
-        assert conv.bias is not None
-        weight, bias = conv.weight.detach(), conv.bias.detach()
+        weight, bias = _weights(conv)
         self.context, self.stride, self.outputs = conv.context, conv.stride[0], conv.out_channels
         if isinstance(conv, CausalTransposedConv):
             # An ordinary convolution, which gives the channels of `stride` steps at once.
@@ -69,16 +68,15 @@ class PackedUnit(nn.Module):
 
     def __init__(self, unit: dac.ResidualUnit) -> None:
         super().__init__()
-        wide, narrow = unit.conv1, unit.conv2
-        assert isinstance(wide, CausalConv) and wide.bias is not None
-        assert isinstance(narrow, CausalConv) and narrow.bias is not None
+        assert isinstance(unit.conv1, CausalConv)
+        (wide, wide_bias), (narrow, narrow_bias) = _weights(unit.conv1), _weights(unit.conv2)
         first, second = _alpha(unit.snake1), _alpha(unit.snake2)
-        self.context = wide.context
+        self.context = unit.conv1.context
         self.alpha = nn.Parameter(first, requires_grad=False)
-        weight = wide.weight.detach() * (second[:, None] / first)[..., None]
-        kernel = SpectralConv if len(weight) >= _SPECTRAL_FROM else _Kernel
-        self.wide = kernel(weight, wide.bias.detach() * second, dilation=wide.dilation[0])
-        self.narrow = _Kernel(narrow.weight.detach() / second[:, None], narrow.bias.detach())
+        wide = wide * (second[:, None] / first)[..., None]
+        kernel = SpectralConv if len(wide) >= _SPECTRAL_FROM else _Kernel
+        self.wide = kernel(wide, wide_bias * second, dilation=unit.conv1.dilation[0])
+        self.narrow = _Kernel(narrow / second[:, None], narrow_bias)
 
     def forward(self, x: Tensor, state: dac.State = None) -> Tensor:
         state = {} if state is None else state
@@ -101,6 +99,10 @@ class Tiled(nn.Module):
     def forward(self, x: Tensor, state: dac.State = None) -> Tensor:
         state = {} if state is None else state
         return torch.cat([self.block(tile, state).mT for tile in x.split(self.steps, dim=2)], dim=1).mT
+
+
+def _weights(conv: nn.Module) -> tuple[Tensor, Tensor]:
+    return conv.get_parameter("weight").detach(), conv.get_parameter("bias").detach()
 
 
 def _alpha(snake: dac.Snake) -> Tensor:
