@@ -1,0 +1,1 @@
+"""From a list of rows to a file for each."""

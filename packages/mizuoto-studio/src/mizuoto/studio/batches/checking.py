@@ -1,0 +1,77 @@
+"""Checking every row, before any is spoken."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+
+from mizuoto.core import MizuotoError, Plan, Progress, RequestError
+from mizuoto.studio.batches.lists import read_list
+from mizuoto.studio.batches.rows import Row, RowReader
+from mizuoto.studio.errors import brief, refusal
+from mizuoto.studio.files import digest
+from mizuoto.studio.grouping import Kind, effort_of
+from mizuoto.studio.requests import Options, Run
+
+Source = str | os.PathLike[str] | Iterable[str | Mapping[str, object]]
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """A row that is good. It is planned again when its turn comes, since each plan holds a copy of its clips."""
+
+    row: Row
+    kind: Kind
+    effort: int
+    #: Changes with all that shapes its sound.
+    request: str
+
+
+@dataclass(frozen=True)
+class CheckedList:
+    #: What errors call it.
+    name: str
+    tasks: tuple[Task, ...]
+    warnings: tuple[str, ...]
+
+
+class Checker:
+    def __init__(self, run: Run, shared: Options, batch_size: int | None) -> None:
+        self._run = run
+        self._shared = shared
+        self._batch_size = batch_size
+        self._max_batch = cache(lambda model: run.tts.models.get(model).max_batch)
+
+    def check(self, source: Source, kind: str | None, encoding: str | None) -> CheckedList:
+        if isinstance(source, str | os.PathLike):
+            name = os.fspath(source)
+            records, folder = list(read_list(name, kind, encoding)), Path(name).expanduser().parent
+        else:
+            name, folder = "the list", Path()
+            records = [(line, {"text": row} if isinstance(row, str) else row) for line, row in enumerate(source, 1)]
+        if not records:
+            raise RequestError(f"{brief(name)} has no rows.", "Give a list with some text in it.")
+        self._run.tts.models.get(self._shared.get("model"))  # no row is to blame for an unknown model
+        reader, tasks = RowReader(folder), []
+        faults: list[tuple[int, MizuotoError]] = []
+        for position, (line, record) in enumerate(records, 1):
+            try:
+                tasks.append(self.task(reader.read(record, line, position)))
+            except RequestError as error:
+                faults.append((line, RequestError(error.message, error.hint, error.code)))  # without its frames
+            self._run.report(Progress("checking", position, len(records)))
+        if faults:
+            raise refusal(name, faults)
+        unknown = ", ".join(map(brief, list(reader.unknown_fields)[:20]))
+        return CheckedList(name, tuple(tasks), (f"These fields are not read: {unknown}.",) if unknown else ())
+
+    def task(self, row: Row) -> Task:
+        plan = row.plan(self._run.tts, self._shared)
+        kind = Kind.of(plan, self._max_batch(plan.model), self._batch_size)
+        return Task(row, kind, sum(effort_of(segment.text) for segment in plan.segments), request_of(plan))
+
+
+def request_of(plan: Plan) -> str:
+    segments = [asdict(segment) | {"source": None} for segment in plan.segments]
+    return digest(plan.fingerprint, segments, plan.silence_after)

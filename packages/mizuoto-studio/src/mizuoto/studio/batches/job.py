@@ -1,0 +1,185 @@
+"""`batch`."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Unpack
+
+from mizuoto.core import Mizuoto, MizuotoError, Plan, Progress, RequestError, SpeechOptions, codes
+from mizuoto.studio.batches import cluster
+from mizuoto.studio.batches.checking import Checker, Source, Task, request_of
+from mizuoto.studio.batches.results import NAME, BatchResult, Results, RowResult
+from mizuoto.studio.batches.speaking import Outcome, Spoken, speak_rows
+from mizuoto.studio.errors import brief, check_range, counted, located
+from mizuoto.studio.files import digest, real, sole_writer, staged
+from mizuoto.studio.grouping import micro_batches
+from mizuoto.studio.requests import Options, Run, checked_format, split_options
+
+
+def batch(
+    tts: Mizuoto,
+    rows: Source,
+    folder: str | os.PathLike[str],
+    *,
+    kind: str | None = None,
+    encoding: str | None = None,
+    format: str | None = None,
+    batch_size: int | None = None,
+    ray: str | None = None,
+    workers: int | None = None,
+    **options: Unpack[SpeechOptions],
+) -> BatchResult:
+    """Speak each row to a file of its own, bar those that are done. A row that fails does not stop the others.
+
+    `rows` is the path of a list, or the rows themselves, as mappings or texts. The other keywords are the flags of
+    `mizuoto batch`, and those of `Mizuoto.speak`, for the rows that have none of their own.
+    """
+    check_range("The batch size", batch_size, 1, 1024, int)
+    check_range("The number of workers", workers, 1, 10_000, int)
+    if ray is not None:
+        cluster.check_address(ray)
+    elif workers is not None:
+        raise RequestError("Workers are a Ray cluster's, and none was named.", "Add --ray ADDRESS.")
+    run, shared = split_options(tts, options)
+    job = _Job(run, shared, _checked_folder(folder), checked_format(format or "wav"))
+    checker = Checker(run, shared, batch_size)
+    checked = checker.check(rows, kind, encoding)
+    tasks: Sequence[Task] = checked.tasks
+    job.refuse_clashes(tasks, rows)
+    with sole_writer(tts.home, real(job.folder)):
+        if ray is None and run.install(task.kind.model for task in tasks):
+            tasks = [checker.task(task.row) for task in tasks]
+        return job.run(tasks, ray, workers, checked.warnings)
+
+
+def _checked_folder(folder: str | os.PathLike[str]) -> Path:
+    path = Path(folder).expanduser()
+    if os.fspath(folder) in ("", "-") or (path.exists() and not path.is_dir()):
+        raise RequestError(f"{brief(os.fspath(folder))} is not a folder.", "Name a folder, for a file a row.")
+    return path
+
+
+class _Job:
+    def __init__(self, run: Run, shared: Options, folder: Path, format: str) -> None:
+        self._run = run
+        self._shared = shared
+        self.folder = folder
+        self._format = format
+        self._done = self._total = 0
+
+    def refuse_clashes(self, tasks: Sequence[Task], source: Source) -> None:
+        """No input may be written over."""
+        folder = real(self.folder)
+        given = [source, self._shared.get("reference"), *(task.row.own.get("reference") for task in tasks)]
+        paths = (path for one in given for path in (one if isinstance(one, list | tuple) else [one]))
+        inputs = set(map(real, {path for path in paths if isinstance(path, str | os.PathLike)}))
+        for name in (NAME, *map(self._file_name, tasks)):
+            if folder / name in inputs:
+                raise RequestError(
+                    f"{self.folder / name} is an input, and would be written over.", "Choose another folder."
+                )
+
+    def run(self, tasks: Sequence[Task], ray: str | None, workers: int | None, warnings: Sequence[str]) -> BatchResult:
+        results, ids = Results(self.folder), [task.row.id for task in tasks]
+        pending = self._pending(tasks, results)
+        results.rewrite(ids)  # shows at once that the folder can be written, and drops a line that was cut short
+        self._total = sum(task.effort for task in tasks)
+        self._done = self._total - sum(task.effort for task in pending)
+        groups = micro_batches(pending)
+        if ray is None:
+            self._run.load(task.kind.model for task in pending)
+            for group in groups:
+                self._report()
+                plans = self._plans(group)
+                self._save(results, group, plans, speak_rows(self._run.tts, plans, self._format, self._run.report_step))
+        elif groups:
+            warnings = [*warnings, *self._on_cluster(results, groups, ray, workers)]
+        results.rewrite(ids)
+        return BatchResult(
+            folder=str(self.folder),
+            results=str(results.path),
+            rows=tuple(results.by_id[id] for id in ids),
+            spoken=sum(results.by_id[task.row.id].status == "done" for task in pending),
+            skipped=len(tasks) - len(pending),
+            warnings=tuple(warnings),
+        )
+
+    def _pending(self, tasks: Sequence[Task], results: Results) -> list[Task]:
+        pending = []
+        for position, task in enumerate(tasks, 1):
+            if done := results.done(task.row.id, digest(task.request, self._format)):
+                results.by_id[done.id] = replace(done, line=task.row.line, text=task.row.text)
+            else:
+                pending.append(task)
+            self._run.report(Progress("comparing", position, len(tasks)))
+        return pending
+
+    def _on_cluster(self, results: Results, groups: list[list[Task]], address: str, workers: int | None) -> list[str]:
+        from mizuoto.studio.batches.pool import Pool
+
+        installed = {model.id for model in self._run.tts.models.list() if model.installed}
+        with cluster.connected(address):
+            pool = Pool(self._run, groups, self._plans, self._format, workers)
+            with closing(pool.speak()) as finished:
+                for group, plans, outcomes in finished:
+                    if group[0].kind.model in installed:
+                        _require_same_weights(plans, outcomes)
+                    self._save(results, group, plans, outcomes)
+        return [f"{counted(pool.deaths, 'worker')} died, and others took over."] if pool.deaths else []
+
+    def _plans(self, group: Sequence[Task]) -> list[Plan]:
+        plans = []
+        for task in group:
+            with located(f"Line {task.row.line}"):  # a clip may have gone since it was checked
+                plans.append(task.row.plan(self._run.tts, self._shared))
+        return plans
+
+    def _save(
+        self, results: Results, group: Sequence[Task], plans: Sequence[Plan], outcomes: Sequence[Outcome]
+    ) -> None:
+        results.add([self._saved(*one) for one in zip(group, plans, outcomes, strict=True)])
+        self._done += sum(task.effort for task in group)
+        self._report()
+
+    def _saved(self, task: Task, plan: Plan, outcome: Outcome) -> RowResult:
+        row = task.row
+        failed = RowResult(
+            id=row.id,
+            line=row.line,
+            status="failed",
+            text=row.text,
+            model=plan.model,
+            seed=plan.seed,
+            sample_rate=plan.sample_rate,
+            request=digest(request_of(plan), self._format),
+        )
+        if isinstance(outcome, MizuotoError):
+            return replace(failed, error={"code": outcome.code, "message": outcome.message, "hint": outcome.hint})
+        # A link of that name is replaced, not followed, so nothing is written outside the folder.
+        with staged(self.folder / self._file_name(task)) as file:
+            file.write(outcome.audio)
+        return replace(
+            failed,
+            status="done",
+            file=self._file_name(task),
+            duration=outcome.duration,
+            warnings=outcome.warnings,
+            notices=plan.notices,
+            sha256=hashlib.sha256(outcome.audio).hexdigest(),
+        )
+
+    def _file_name(self, task: Task) -> str:
+        return f"{task.row.id}.{self._format}"
+
+    def _report(self) -> None:
+        self._run.report(Progress("speaking", self._done, self._total))
+
+
+def _require_same_weights(plans: Sequence[Plan], outcomes: Sequence[Outcome]) -> None:
+    for plan, outcome in zip(plans, outcomes, strict=True):
+        if isinstance(outcome, Spoken) and outcome.fingerprint != plan.fingerprint:
+            message = f"A Ray worker's weights for {plan.model} are not this machine's."
+            raise MizuotoError(message, "Install the same model on every machine.", codes.MODEL_CORRUPT)

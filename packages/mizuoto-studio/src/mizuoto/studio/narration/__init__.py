@@ -1,0 +1,1 @@
+"""From a document to audio, by way of a cache of spoken segments."""

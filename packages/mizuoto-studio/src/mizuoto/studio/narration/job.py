@@ -1,0 +1,41 @@
+"""`narrate`."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import IO, Unpack
+
+from mizuoto.core import Mizuoto, SpeechOptions
+from mizuoto.studio.narration.outputs import Outputs
+from mizuoto.studio.narration.production import Direction, Production
+from mizuoto.studio.narration.results import Narration
+from mizuoto.studio.narration.score import read_score
+from mizuoto.studio.requests import split_options
+
+
+def narrate(
+    tts: Mizuoto,
+    file: str | os.PathLike[str],
+    output: str | os.PathLike[str] | IO[bytes],
+    *,
+    kind: str | None = None,
+    encoding: str | None = None,
+    cast: Mapping[str, str | SpeechOptions] | None = None,
+    chapters: Iterable[int] | None = None,
+    gap: float | None = None,
+    max_speed: float | None = None,
+    format: str | None = None,
+    subtitles: str | os.PathLike[str] | None = None,
+    batch_size: int | None = None,
+    cache_gb: float | None = None,
+    **options: Unpack[SpeechOptions],
+) -> Narration:
+    """Read a book, a script or subtitles aloud. Segments that an earlier call has spoken are not spoken again.
+
+    `output` is a file, a binary stream, or a folder for a file a chapter. `cast` gives each name a voice, or options
+    of its own. The other keywords are the flags of `mizuoto narrate`, and those of `Mizuoto.speak`.
+    """
+    direction = Direction(gap=gap, max_speed=max_speed, batch_size=batch_size, cache_gb=cache_gb)
+    outputs = Outputs(output, format, subtitles)
+    run, shared = split_options(tts, options)
+    score = read_score(run, os.fspath(file), shared, kind=kind, encoding=encoding, cast=cast or {})
+    return Production(run, score, outputs, direction).make(score.chosen(chapters))

@@ -1,0 +1,52 @@
+"""A document as it will be spoken: passages cut into segments, each with its voice."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from mizuoto.core import Plan, PlannedSegment, Take
+from mizuoto.studio.files import digest
+from mizuoto.studio.grouping import Kind, effort_of
+from mizuoto.studio.reading.document import Passage
+from mizuoto.studio.requests import Options
+
+
+@dataclass(eq=False)
+class Part:
+    """A passage and its segments. It holds no plan, since each plan holds a copy of its clips."""
+
+    passage: Passage
+    segments: tuple[PlannedSegment, ...]
+    silence_after: float
+    #: Of the voice's own pace. Above 1 for a cue that would not fit.
+    haste: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Voice:
+    options: Options
+    #: Its segments are a stand-in.
+    plan: Plan
+    kind: Kind
+    takes: tuple[Take, ...] = field(default=(), repr=False)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return self.plan.fingerprint
+
+
+@dataclass(frozen=True, slots=True)
+class Utterance:
+    voice: Voice
+    segment: PlannedSegment
+
+    @property
+    def key(self) -> str:
+        return digest(self.voice.fingerprint, self.segment.text)
+
+    @property
+    def kind(self) -> Kind:
+        return self.voice.kind
+
+    @property
+    def effort(self) -> int:
+        return effort_of(self.segment.text)

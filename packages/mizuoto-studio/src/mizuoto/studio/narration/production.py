@@ -1,0 +1,195 @@
+"""A score being recorded into the cache, and written out from there."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from mizuoto.core import AudioWriter, Progress, subtitle_text
+from mizuoto.studio.errors import brief, check_range
+from mizuoto.studio.files import real
+from mizuoto.studio.narration.cache import Cache
+from mizuoto.studio.narration.outputs import Outputs
+from mizuoto.studio.narration.parts import Part, Utterance
+from mizuoto.studio.narration.recorder import Recorder, Recording
+from mizuoto.studio.narration.results import NarratedChapter, Narration, Overrun
+from mizuoto.studio.narration.score import Score, ScoredChapter, parts_of
+from mizuoto.studio.narration.track import Heard, Track, cues, fits
+from mizuoto.studio.narration.voices import Voices
+from mizuoto.studio.requests import Run
+
+_LINE_GAP_SECONDS = 0.4
+_CHAPTER_GAP_SECONDS = 1.5
+_DEFAULT_CACHE_GB = 8.0
+#: Speed goes up in steps of a twentieth, and a model's length follows it only roughly, so it may take a few tries.
+_HASTE_STEPS = 20
+_HASTE_TRIES = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Direction:
+    """The choices that are the studio's own. None is the default."""
+
+    gap: float | None
+    max_speed: float | None
+    batch_size: int | None
+    cache_gb: float | None
+
+    def __post_init__(self) -> None:
+        check_range("The gap", self.gap, 0, 600)
+        check_range("The highest speed", self.max_speed, 1, 4)
+        check_range("The batch size", self.batch_size, 1, 1024, int)
+        check_range("The cache's size in GB", self.cache_gb, 0, 100_000)
+
+
+class Production:
+    def __init__(self, run: Run, score: Score, outputs: Outputs, direction: Direction) -> None:
+        self._run = run
+        self._score = score
+        self._outputs = outputs
+        self._direction = direction
+        gigabytes = _DEFAULT_CACHE_GB if direction.cache_gb is None else direction.cache_gb
+        self._cache = Cache(run.tts.home, round(gigabytes * 1e9))
+        self._recorder = Recorder(run, self._cache)
+        self._voices = Voices(run, self._cache, direction.batch_size)
+        self._chapters: list[NarratedChapter] = []
+        self._tracks: list[Track] = []
+
+    def make(self, chapters: Sequence[ScoredChapter]) -> Narration:
+        files: dict[Path | None, list[ScoredChapter]] = {}
+        for chapter in chapters:
+            path = self._outputs.audio_path(chapter.number, len(self._score.chapters), chapter.title)
+            files.setdefault(path, []).append(chapter)
+        with self._outputs.claimed(self._run.tts.home, files, self._inputs()):
+            self._settle_voices(chapters)
+            # The job's own entries stay until it is finished, even beyond the bound: they are what it resumes from.
+            self._cache.prune(self._recorder.expect(self._utterances(parts_of(chapters))) | self._voices.keys)
+            for path, members in files.items():
+                for chapter in members:
+                    self._recorder.record(self._utterances(chapter.parts))
+                if self._score.kind == "subtitles":
+                    self._hasten(list(parts_of(members)))
+                self._write(path, members)
+        for key in self._voices.keys:
+            self._cache.touch(key)
+        self._cache.prune()
+        return self._result(chapters)
+
+    def _inputs(self) -> Iterator[Path]:
+        yield Path(self._score.file)
+        for options in self._score.casting.options.values():
+            clips = options.get("reference")
+            for clip in clips if isinstance(clips, list | tuple) else [clips]:
+                if isinstance(clip, str | Path):
+                    yield Path(clip)
+
+    def _settle_voices(self, chapters: Sequence[ScoredChapter]) -> None:
+        """From the whole file, so that a chapter sounds the same whichever others are chosen."""
+        score, heard = self._score, {part.passage.speaker for part in parts_of(chapters)}
+        roles = {speaker: options for speaker, options in score.casting.options.items() if speaker in heard}
+        self._run.install(self._run.tts.models.get(options.get("model")).id for options in roles.values())
+        for speaker, options in roles.items():
+            own = (part for part in parts_of(score.chapters) if part.passage.speaker == speaker)
+            self._voices.settle(speaker, options, [one for part in own for one in part.segments], str(real(score.file)))
+
+    def _utterances(self, parts: Iterable[Part]) -> Iterator[Utterance]:
+        return (utterance for part in parts for utterance in self._voices.utterances(part))
+
+    def _heard(self, part: Part) -> Iterator[tuple[Utterance, Recording]]:
+        return ((utterance, self._recorder.recording(utterance)) for utterance in self._voices.utterances(part))
+
+    def _hasten(self, parts: Sequence[Part]) -> None:
+        """Speak the cues that do not fit again, as much faster as they need and may."""
+        most, rate = self._direction.max_speed or 1.0, self._score.casting.sample_rate
+        for _ in range(_HASTE_TRIES if most > 1 else 0):
+            hurried = []
+            for (_line, (start, end)), cue in cues(parts):
+                speech = sum(len(recording.samples) for part in cue for _, recording in self._heard(part)) / rate
+                pauses = sum(part.silence_after + sum(one.silence_before for one in part.segments) for part in cue)
+                if not fits(speech + pauses, end - start) and cue[0].haste < most:
+                    needed = cue[0].haste * speech / max(end - start - pauses, 0.001)
+                    for part in cue:
+                        part.haste = min(most, math.ceil(needed * _HASTE_STEPS) / _HASTE_STEPS)
+                    hurried += cue
+            self._recorder.expect(self._utterances(hurried))
+            self._recorder.record(self._utterances(hurried))
+
+    def _write(self, path: Path | None, chapters: Sequence[ScoredChapter]) -> None:
+        outputs, rate = self._outputs, self._score.casting.sample_rate
+        plans = [self._voices.by_speaker[name].plan for name in dict.fromkeys(_speakers(chapters))]
+        with ExitStack() as files:
+            file = files.enter_context(outputs.open(path))
+            with AudioWriter(file, rate, format=outputs.format, origins=[plan.origin for plan in plans]) as writer:
+                track = Track(writer.write, rate, self._reported(chapters))
+                for chapter in chapters:
+                    self._lay_out(track, chapter, path)
+                track.finish()
+            self._tracks.append(track)
+            if outputs.subtitle_format:
+                markup = dict.fromkeys(pattern for plan in plans for pattern in plan.markup)
+                text = subtitle_text(track.segments, outputs.subtitle_format, markup)
+                files.enter_context(outputs.open(outputs.subtitle_path(path))).writelines(map(str.encode, text))
+
+    def _reported(self, chapters: Sequence[ScoredChapter]) -> Heard:
+        done, total = 0, sum(len(part.segments) for part in parts_of(chapters))
+
+        def heard(part: Part) -> Iterator[tuple[Utterance, Recording]]:
+            nonlocal done
+            for pair in self._heard(part):
+                yield pair
+                if not self._outputs.is_folder:  # there, the bar of the whole book stays up
+                    self._run.report(Progress("writing", done := done + 1, total))
+
+        return heard
+
+    def _lay_out(self, track: Track, chapter: ScoredChapter, path: Path | None) -> None:
+        first, start, gap = len(track.segments), track.seconds, self._direction.gap
+        if self._score.kind == "subtitles":
+            track.place_cues(chapter.parts)
+        else:
+            for index, part in enumerate(chapter.parts):
+                usual = _LINE_GAP_SECONDS if index else _CHAPTER_GAP_SECONDS
+                track.append(part, usual if gap is None else gap)
+        segments = tuple(track.segments[first:])
+        self._chapters.append(
+            NarratedChapter(
+                number=chapter.number,
+                title=chapter.title,
+                path=str(path) if path else None,
+                start=segments[0].start if first and segments else start,
+                end=track.seconds,
+                segments=segments,
+            )
+        )
+
+    def _result(self, chapters: Sequence[ScoredChapter]) -> Narration:
+        voices = self._voices.by_speaker
+        overruns = tuple(overrun for track in self._tracks for overrun in track.overruns)
+        heard = (warning for track in self._tracks for warning in track.warnings)
+        spoken = self._recorder.spoken | self._voices.spoken
+        return Narration(
+            kind=self._score.kind,
+            chapters=tuple(self._chapters),
+            duration=sum(track.seconds for track in self._tracks),
+            sample_rate=self._score.casting.sample_rate,
+            seed=self._score.seed,
+            spoken=len(spoken),
+            reused=sum(utterance.key not in spoken for utterance in self._utterances(parts_of(chapters))),
+            overruns=overruns,
+            warnings=tuple(dict.fromkeys([*self._score.warnings, *heard, *map(_described, overruns)])),
+            notices=tuple(dict.fromkeys(notice for voice in voices.values() for notice in voice.plan.notices)),
+            takes={speaker: voice.takes for speaker, voice in voices.items() if voice.takes},
+        )
+
+
+def _speakers(chapters: Iterable[ScoredChapter]) -> Iterator[str | None]:
+    return (part.passage.speaker for part in parts_of(chapters))
+
+
+def _described(overrun: Overrun) -> str:
+    needed, room = overrun.speech_end - overrun.start, overrun.end - overrun.start
+    return (
+        f"The cue on line {overrun.line}, {brief(overrun.text)}, does not fit: it takes {needed:.2f} s and has "
+        f"{room:.2f} s. Shorten it, or raise --max-speed."
+    )
