@@ -37,6 +37,8 @@ class ProgressDisplay:
             return
         if self._stage != (progress.stage, progress.detail):
             self._close_bar()
+            if progress.done == progress.total and progress.stage not in _BYTES:
+                return
             self._stage, self._bar = (progress.stage, progress.detail), self._open_bar(progress)
         self._bar.total = progress.total
         self._bar.update(progress.done - self._bar.n)

@@ -1,5 +1,6 @@
 """The way of a request: planned, then spoken."""
 
+import threading
 import time
 import weakref
 from collections.abc import Iterable
@@ -40,6 +41,7 @@ class TtsService:
         self.transcription = Transcription(home, planner.settings, planner.device)
         self._scheduler = Scheduler(Runner(runtimes, VoiceCache(home)), _IdleWatch(runtimes, planner.settings))
         self._tickets: weakref.WeakSet[Ticket] = weakref.WeakSet()
+        self._tickets_lock = threading.Lock()
         # Also at exit: a thread that is still inside an engine's native code would abort the process.
         self._shut_down = weakref.finalize(self, _shut_down, self._scheduler, runtimes)
 
@@ -89,13 +91,15 @@ class TtsService:
             ticket.close()
 
     def close(self) -> None:
-        for ticket in list(self._tickets):
-            ticket.close()
+        with self._tickets_lock:
+            for ticket in self._tickets:
+                ticket.close()
         self._shut_down()
         self.transcription.close()
 
     def _ticket(self, options: SpeechOptions) -> Ticket:
-        self._tickets.add(ticket := Ticket(options.get("cancel")))
+        with self._tickets_lock:
+            self._tickets.add(ticket := Ticket(options.get("cancel")))
         return ticket
 
     def _still_allowed(self, plan: Plan, options: SpeechOptions) -> Plan:
