@@ -1,0 +1,45 @@
+"""The ASGI app."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request, Response
+from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
+
+from mizuoto.core import Mizuoto
+from mizuoto.server.config import ServerConfig
+from mizuoto.server.errors import as_api_error
+from mizuoto.server.guard import Guard
+from mizuoto.server.routes import engines, health, models, page, sessions, speech, voices
+from mizuoto.server.services import Services
+
+
+def create_app(tts: Mizuoto, config: ServerConfig | None = None) -> FastAPI:
+    """An app that speaks with `tts`, which stays the caller's to close."""
+    services = Services(tts, config or ServerConfig())
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        yield
+        services.stop()
+
+    # FastAPI's documentation pages load their scripts from another site.
+    app = FastAPI(title="Mizuoto", version=version("mizuoto-server"), lifespan=lifespan, docs_url=None, redoc_url=None)
+    app.state.services = services
+    for module in (speech, sessions, voices, models, engines, health, page):
+        app.include_router(module.router)
+    app.add_exception_handler(HTTPException, _in_our_shape)
+    app.add_middleware(Guard, config=services.config)
+    if origins := services.config.allowed_origins:
+        app.add_middleware(
+            CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"], expose_headers=["*"]
+        )
+    return app
+
+
+async def _in_our_shape(request: Request, error: Exception) -> Response:
+    response = as_api_error(error).response()
+    response.headers.update(getattr(error, "headers", None) or {})
+    return response

@@ -1,0 +1,81 @@
+"""Errors in OpenAI's shape, with statuses that its client retries only where that can help."""
+
+import json
+import logging
+from typing import Any
+
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.responses import Response
+
+from mizuoto.core import MizuotoError, RequestError, codes
+
+logger = logging.getLogger("mizuoto.server")
+
+_STATUS = {
+    codes.LICENCE_NOT_ACCEPTED: 403,
+    codes.MODEL_MISSING: 404,
+    codes.MODEL_CORRUPT: 424,
+    codes.MANIFEST_INVALID: 424,
+    codes.DOWNLOAD_FAILED: 502,
+    codes.OUT_OF_MEMORY: 503,
+    codes.CANCELLED: 503,
+}
+_WORTH_RETRYING = (429, 502, 503)
+_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+_ABOUT_THE_MODEL = (codes.LICENCE_NOT_ACCEPTED, codes.MODEL_MISSING, codes.MODEL_CORRUPT, codes.ENGINE_NOT_INSTALLED)
+
+
+class ApiError(Exception):
+    def __init__(
+        self, message: str, *, status: int = 400, code: str = codes.INVALID_INPUT, param: str | None = None
+    ) -> None:
+        super().__init__(message)
+        self.status, self.code, self.param = status, code, param
+
+    @property
+    def details(self) -> dict[str, Any]:
+        kind = "server_error" if self.status >= 500 else _TYPES.get(self.status, "invalid_request_error")
+        return {"message": str(self), "type": kind, "param": self.param, "code": self.code}
+
+    def response(self) -> Response:
+        headers = {"retry-after": "1"} if self.status in _WORTH_RETRYING else {"x-should-retry": "false"}
+        if self.status == 401:
+            headers["www-authenticate"] = "Bearer"
+        return Response(json.dumps({"error": self.details}), self.status, headers, "application/json")
+
+
+def as_api_error(error: BaseException, param: str | None = None) -> ApiError:
+    """What the client is told. A fault that is not the client's is also logged."""
+    if isinstance(error, ApiError):
+        return error
+    if isinstance(error, ClientDisconnect):
+        return ApiError("The client has gone.", code=codes.CANCELLED)
+    if isinstance(error, HTTPException):
+        code = {404: "not_found", 405: "method_not_allowed"}.get(error.status_code, codes.INVALID_INPUT)
+        message = f"{error.detail.rstrip('.')}. The routes are listed at /openapi.json."
+        return ApiError(message, status=error.status_code, code=code)
+    if not isinstance(error, MizuotoError):
+        logger.error("A request failed.", exc_info=error)
+        return ApiError("The server failed. Its log says why.", status=500, code="internal_error")
+    if not isinstance(error, RequestError) and error.code != codes.CANCELLED:
+        logger.error("%r", str(error))
+    status = _STATUS.get(error.code, 400 if isinstance(error, RequestError) else 500)
+    param = "model" if error.code in _ABOUT_THE_MODEL else param
+    return ApiError(str(error), status=status, code=error.code, param=param)
+
+
+def not_found(error: RequestError, kind: str) -> ApiError:
+    """For core's answer to a name that it does not know."""
+    if error.code != codes.INVALID_INPUT:
+        return as_api_error(error, kind)
+    return ApiError(str(error), status=404, code=f"{kind}_not_found", param=kind)
+
+
+def too_large(what: str, limit: str, param: str | None = None) -> ApiError:
+    return ApiError(f"{what} is over the limit of {limit}.", status=413, code="request_too_large", param=param)
+
+
+def shown(value: object) -> str:
+    text = repr(value)
+    return text if len(text) <= 80 else f"{text[:77]}..."

@@ -1,0 +1,98 @@
+"""Speech as an HTTP response. Its status waits for the first audio, so what fails before is an ordinary error."""
+
+import base64
+import json
+import os
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import asdict
+from typing import IO, Any
+
+from mizuoto.core import MizuotoError, SpeechStream
+from mizuoto.server import encoding
+from mizuoto.server.bodies import MEDIA_TYPES
+from mizuoto.server.config import MIB
+from mizuoto.server.errors import as_api_error
+
+#: Proxies refuse a response whose headers pass 4 kB.
+_MOST_HEADER_CHARS = 1500
+
+
+class Reply:
+    def __init__(
+        self, stream: SpeechStream, format: str, warnings: Sequence[str], deliver: Callable[..., None]
+    ) -> None:
+        self._stream = stream
+        self._format = format
+        self._warnings = warnings
+        self._deliver = deliver
+        self._headers = {"content-type": MEDIA_TYPES[format]}
+        self._has_begun = False
+
+    def as_stream(self) -> None:
+        self._speak(encoding.streamed(self._stream, self._format, self._send))
+        self._send(b"", last=True)
+
+    def as_file(self, most_bytes: int) -> None:
+        def send_file(file: IO[bytes]) -> None:
+            self._headers["content-length"] = str(os.fstat(file.fileno()).st_size)
+            while block := file.read(MIB):
+                self._send(block)
+
+        self._speak(encoding.finished(self._stream, self._format, most_bytes, send_file))
+        self._send(b"", last=True)
+
+    def as_events(self, characters: int) -> None:
+        def send_delta(audio: bytes) -> None:
+            self._send(_event("delta", audio=base64.b64encode(audio).decode()))
+
+        self._headers["content-type"] = "text/event-stream"
+        try:
+            self._speak(encoding.streamed(self._stream, self._format, send_delta))
+        except MizuotoError as error:
+            if not self._has_begun:
+                raise
+            self._send(_event("error", error=as_api_error(error).details), last=True)
+            return
+        segments = self._stream.segments
+        # Engines have no common token, so these count characters in and milliseconds of speech out.
+        spoken = round(1000 * sum(segment.end - segment.start for segment in segments))
+        usage = {"input_tokens": characters, "output_tokens": spoken, "total_tokens": characters + spoken}
+        warnings = [*self._warnings, *self._stream.warnings]
+        self._send(_event("done", usage=usage, segments=list(map(asdict, segments)), warnings=warnings), last=True)
+
+    def _speak(self, encoder: AbstractContextManager[encoding.Write]) -> None:
+        with encoder as write:
+            for chunk in self._stream:
+                write(chunk.samples)
+
+    def _send(self, data: bytes, *, last: bool = False) -> None:
+        head = [] if self._has_begun else [self._head()]
+        self._has_begun = True
+        self._deliver(*head, {"type": "http.response.body", "body": data, "more_body": not last})
+
+    def _head(self) -> dict[str, Any]:
+        stream = self._stream
+        headers = self._headers | {
+            "cache-control": "no-store",
+            "x-accel-buffering": "no",
+            "x-mizuoto-model": stream.origin.model,
+            "x-mizuoto-seed": str(stream.seed),
+            "x-mizuoto-notices": json.dumps(stream.notices),
+            "x-mizuoto-warnings": _as_many_as_fit([*self._warnings, *stream.warnings]),
+        }
+        if self._format == "pcm":
+            headers["x-mizuoto-sample-rate"] = str(stream.sample_rate)
+        encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
+        return {"type": "http.response.start", "status": 200, "headers": encoded}
+
+
+def _as_many_as_fit(lines: list[str]) -> str:
+    lines = [line if len(line) <= 200 else f"{line[:197]}..." for line in lines[:50]]
+    while len(header := json.dumps(lines)) > _MOST_HEADER_CHARS:
+        lines.pop()
+    return header
+
+
+def _event(kind: str, **fields: Any) -> bytes:
+    return f"data: {json.dumps({'type': f'speech.audio.{kind}', **fields})}\n\n".encode()

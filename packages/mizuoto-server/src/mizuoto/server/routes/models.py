@@ -1,0 +1,83 @@
+"""Models, in the forms that OpenAI's clients and Open WebUI read, and their downloads."""
+
+from dataclasses import asdict
+from typing import Any
+
+from fastapi import APIRouter, Request
+
+from mizuoto.core import ModelInfo, codes
+from mizuoto.server.errors import ApiError
+from mizuoto.server.services import Services, services_of
+
+router = APIRouter(prefix="/v1")
+
+
+@router.get("/models")
+def list_models(request: Request) -> dict[str, Any]:
+    """The whole catalogue."""
+    services = services_of(request)
+    return {"object": "list", "data": [_described(services, model) for model in _catalogue(services)]}
+
+
+@router.get("/audio/models")
+def list_ready_models(request: Request) -> dict[str, Any]:
+    """Those that can speak now."""
+    services = services_of(request)
+    ready = [
+        {"id": model.id, "name": model.title}
+        for model in _catalogue(services)
+        if model.available and model.licence.accepted and (model.installed or services.speaker.downloads_itself(model))
+    ]
+    return {"models": ready}
+
+
+@router.get("/models/{model:path}/download")
+def get_download(request: Request, model: str) -> dict[str, Any]:
+    services = services_of(request)
+    return services.downloads.state(services.speaker.model(model))
+
+
+@router.post("/models/{model:path}/download", status_code=202)
+def start_download(request: Request, model: str) -> dict[str, Any]:
+    """Install or repair a model, in the background."""
+    services = services_of(request)
+    info = services.speaker.model(model)
+    if not info.licence.accepted:
+        message = f"{info.id} is under the {info.licence.name}. Accept it at /v1/engines/{info.engine}/licence/accept."
+        raise ApiError(message, status=403, code=codes.LICENCE_NOT_ACCEPTED, param="model")
+    services.downloads.start(info.id)
+    return services.downloads.state(info)
+
+
+@router.delete("/models/{model:path}/download")
+def cancel_download(request: Request, model: str) -> dict[str, Any]:
+    services = services_of(request)
+    info = services.speaker.model(model)
+    services.downloads.cancel(info.id)
+    return services.downloads.state(info)
+
+
+@router.get("/models/{model:path}")
+def get_model(request: Request, model: str) -> dict[str, Any]:
+    services = services_of(request)
+    return _described(services, services.speaker.model(model))
+
+
+def _catalogue(services: Services) -> list[ModelInfo]:
+    """The default comes first, and engines that recommend none of their models last."""
+    models, default = services.tts.models.list(), services.speaker.default_model
+    first = default.partition("/")[0]
+    recommending = {model.engine for model in models if model.recommended}
+    return sorted(models, key=lambda one: (one.id != default, one.engine != first, one.engine not in recommending))
+
+
+def _described(services: Services, model: ModelInfo) -> dict[str, Any]:
+    facts = {name: value for name, value in asdict(model).items() if name != "path"}
+    return facts | {
+        "object": "model",
+        "created": 0,
+        "owned_by": model.engine,
+        "default": model.id == services.speaker.default_model,
+        "auto_download": services.speaker.downloads_itself(model),
+        "download": services.downloads.state(model),
+    }

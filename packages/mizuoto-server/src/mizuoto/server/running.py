@@ -1,0 +1,47 @@
+"""Uvicorn, set up for this app."""
+
+import logging
+import socket
+
+import uvicorn
+from fastapi import FastAPI
+
+from mizuoto.server.services import Services
+
+_LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(message)s", "datefmt": "%H:%M:%S"}},
+    "filters": {"on_purpose": {"()": lambda: _is_news}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["on_purpose"]}},
+    "loggers": {
+        name: {"handlers": ["stderr"], "level": level, "propagate": False}
+        for name, level in (("uvicorn.error", "WARNING"), ("uvicorn.access", "INFO"), ("mizuoto.server", "INFO"))
+    },
+}
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """A stream that fails is left unfinished on purpose, and its reason has been logged."""
+    return "without completing response" not in str(record.msg)
+
+
+class Server(uvicorn.Server):
+    def __init__(self, app: FastAPI) -> None:
+        self._services: Services = app.state.services
+        config = uvicorn.Config(
+            app,
+            log_config=_LOGGING,
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=2,
+            ws_max_size=self._services.config.max_body_bytes,
+            # A client that reads at the pace of playback sees a ping only after all the audio before it.
+            ws_ping_timeout=None,
+            ws_per_message_deflate=False,
+        )
+        super().__init__(config)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._services.stop()  # or Ctrl-C would wait for the end of a book
+        await super().shutdown(sockets)

@@ -1,0 +1,163 @@
+// A model's settings, built from its manifest. Only what the user has changed is sent.
+
+import { element, fill, help, option } from "./dom.js";
+import { languageName, locale, say, term } from "./locale.js";
+
+/** Offered, though not required, where a model takes any language. */
+const COMMON_LANGUAGES = ["en", "zh", "es", "fr", "de", "ja", "ko", "pt", "ru", "ar", "hi", "it"];
+
+export class Controls {
+  #node;
+  #valuesByModel = new Map();
+  #values = new Map();
+  #fields = [];
+  #showsMore = false;
+
+  constructor(node) {
+    this.#node = node;
+  }
+
+  show(model) {
+    if (!this.#valuesByModel.has(model.id)) this.#valuesByModel.set(model.id, new Map());
+    this.#values = this.#valuesByModel.get(model.id);
+    this.#fields = fieldsOf(model);
+    const nodes = (isMain) => this.#fields.filter((one) => isMainField(one) === isMain).map((one) => this.#field(one));
+    const more = element(
+      "details",
+      { open: this.#showsMore, ontoggle: () => (this.#showsMore = more.open) },
+      element("summary", {}, say("more")),
+      element("div", { class: "fields" }, nodes(false)),
+    );
+    const main = element("div", { class: "fields" }, nodes(true));
+    fill(this.#node, element("h2", { class: "heading" }, say("delivery")), main, nodes(false).length > 0 && more);
+  }
+
+  setSeed(seed) {
+    const input = this.#node.querySelector("#request-seed");
+    if (!input) return;
+    input.value = seed;
+    input.dispatchEvent(new Event("input"));
+    input.focus();
+  }
+
+  /** Says whether every value is allowed, and if not, points at the first that is not. */
+  check() {
+    const wrong = this.#node.querySelector("input:not([type=range]):invalid");
+    if (wrong?.closest("details")) wrong.closest("details").open = true;
+    return wrong ? wrong.reportValidity() : true;
+  }
+
+  request() {
+    const request = { params: {}, attributes: [] };
+    for (const field of this.#fields) {
+      const value = this.#values.get(idOf(field)) ?? "";
+      if (value === "" || value === field.default) continue;
+      if (field.group === "attributes") request.attributes.push(value);
+      else (field.group === "request" ? request : request.params)[field.name] = value;
+    }
+    return request;
+  }
+
+  #field(field) {
+    const id = idOf(field);
+    const value = this.#values.get(id) ?? field.default ?? "";
+    const [kind, input, ...more] = inputFor(field, value, (changed) => this.#values.set(id, changed));
+    input.id = id;
+    const label = element("label", { for: id, title: field.description || null }, term(field.name));
+    const description = !isMainField(field) && field.description && help(field.description);
+    return element("div", { class: `field ${kind}` }, label, input, more, description);
+  }
+}
+
+const idOf = (field) => `${field.group}-${field.name}`;
+const isMainField = (field) => field.group === "request" || field.group === "attributes" || field.name === "speed";
+
+/** The manifest's form, and the fields of the request itself that the model has a use for. */
+function fieldsOf(model) {
+  const can = (capability) => model.capabilities.includes(capability);
+  const own = (name, details) => ({ name, group: "request", type: "str", choices: [], ...details });
+  const languages = model.languages.filter((code) => code !== "*");
+  const takesAny = languages.length < model.languages.length;
+  return [
+    ...model.form.filter((field) => field.group === "attributes"),
+    can("emotion") && own("emotion", { choices: model.emotions }),
+    can("instruct") && own("instructions", { long: true }),
+    ...model.form.filter((field) => field.group === "params" || field.group === "options"),
+    takesAny && own("language", { suggestions: languages.length ? languages : COMMON_LANGUAGES }),
+    !takesAny && languages.length > 1 && own("language", { choices: byName(languages), nameOf: languageName }),
+    can("seed") && own("seed", { type: "seed" }),
+  ].filter(Boolean);
+}
+
+function byName(codes) {
+  const named = codes.map((code) => [languageName(code), code]);
+  return named.sort(([one], [other]) => one.localeCompare(other, locale)).map(([, code]) => code);
+}
+
+/** The field's layout, its input, and whatever goes with that. */
+function inputFor(field, value, store) {
+  const oninput = (event) => store(event.target.value);
+  if (field.type === "bool") {
+    const checked = value === true;
+    return ["inline", element("input", { type: "checkbox", checked, oninput: (event) => store(event.target.checked) })];
+  }
+  if (field.choices.length) {
+    const choices = field.choices.map((choice) => option(choice, (field.nameOf ?? term)(choice)));
+    const select = element("select", { oninput }, !field.default && option("", say("auto")), choices);
+    return ["half", Object.assign(select, { value })];
+  }
+  if (field.type === "seed") {
+    // Any longer, and a JavaScript number would round it.
+    const input = element("input", { value, inputMode: "numeric", pattern: "[0-9]{1,15}", placeholder: say("random") });
+    input.oninput = () => store(input.value && Number(input.value));
+    return ["half", input];
+  }
+  if (field.type !== "str") return ["inline", ...numberInputs(field, value, store)];
+  if (field.long) return ["", element("textarea", { value, oninput, rows: 2, placeholder: say("instructionsPlaceholder") })];
+  if (!field.suggestions) return ["", element("input", { value, oninput })];
+  const list = element("datalist", { id: `${idOf(field)}-list` }, field.suggestions.map((code) => option(code, languageName(code))));
+  return ["half", element("input", { value, oninput, list: list.id, placeholder: say("auto") }), list];
+}
+
+function numberInputs(field, value, store) {
+  const { min, max, type } = field;
+  const box = element("input", { type: "number", min, max, step: type === "int" ? 1 : "any", value });
+  box.placeholder = field.default ?? say("auto");
+  const slider = sliderFor(field);
+  const changed = () => {
+    const number = box.value === "" ? "" : box.valueAsNumber;
+    box.setCustomValidity(field.exclusive_min && number === min ? `> ${min}` : "");
+    slider?.show(number === "" ? field.default : number);
+    store(number);
+  };
+  box.oninput = changed;
+  slider?.onSlide((number) => {
+    box.value = number;
+    changed();
+  });
+  changed();
+  return [box, slider?.node];
+}
+
+/** Only where the range is known, and narrow enough to aim in. Speed is a ratio, so 1 lies between 1/2 and 2. */
+function sliderFor({ name, type, min, max, default: usual }) {
+  const isRatio = name === "speed";
+  const [low, high] = isRatio ? [Math.max(min ?? 0, 0.25), Math.min(max ?? 4, 4)] : [min, max];
+  if ([low, high, usual].includes(null) || high <= low || high - low > 200) return null;
+  const [toScale, fromScale] = isRatio ? [Math.log2, (place) => 2 ** place] : [Number, Number];
+  const [start, end] = [toScale(low), toScale(high)];
+  const step = type === "int" ? 1 : (end - start) / 100;
+  const node = element("input", { type: "range", min: start, max: end, step, "aria-label": term(name) });
+  const within = (number) => Math.min(high, Math.max(low, number));
+  return {
+    node,
+    show(number) {
+      node.value = toScale(within(number));
+      node.ariaValueText = number;
+      node.style.setProperty("--filled", `${(100 * (node.value - start)) / (end - start)}%`);
+    },
+    onSlide(listener) {
+      node.oninput = () => listener(within(Number(fromScale(node.valueAsNumber).toPrecision(3))));
+    },
+  };
+}

@@ -1,0 +1,133 @@
+// One result: its text, its player, and the terms that come with it.
+
+import { speech } from "./api.js";
+import { element, fill, help, icon, link, note } from "./dom.js";
+import { say } from "./locale.js";
+import { Player } from "./player.js";
+import { Recording } from "./recording.js";
+import { Waveform } from "./waveform.js";
+
+/** Of UTF-8, since a Chinese character takes three and about as long to say as three letters. */
+const BYTES_A_SECOND = 14;
+
+const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
+const delay = (ms) => (ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`);
+
+export class Take {
+  node = element("article", { class: "card take" });
+  #recording = new Recording();
+  #text = element("p", { class: "take-text", dir: "auto" });
+  #toggle = element("button", { type: "button", class: "toggle" });
+  #time = element("span", { class: "time" });
+  #foot = element("div", { class: "take-foot" });
+  #notes = element("div", { class: "take-notes" });
+  #facts = { notices: [], warnings: [], segments: [] };
+  #frame = 0;
+  #player;
+  #waveform;
+  #about;
+
+  /** `about` has the text, the model, the voice's name, and what to do when the seed is clicked. */
+  constructor(about) {
+    this.#about = about;
+    this.#player = new Player(this.#recording, about.model.sample_rate, () => this.#drawTransport());
+    this.#waveform = new Waveform(this.#recording, this.#player, new Blob([about.text]).size / BYTES_A_SECOND);
+    this.#toggle.onclick = () => (this.#player.playing ? this.#player.pause() : this.#player.play());
+    const transport = element("div", { class: "transport" }, this.#toggle, this.#waveform.node, this.#time);
+    fill(this.node, fill(this.#text, about.text), transport, this.#foot, this.#notes);
+    this.#player.play();
+    this.render();
+  }
+
+  /** Throws if no audio came. What goes wrong later is shown with the audio that did. */
+  async make(body, signal) {
+    const began = performance.now();
+    const { events, ...facts } = await speech(body, signal);
+    Object.assign(this.#facts, facts, { firstAudio: performance.now() - began });
+    this.render();
+    try {
+      for await (const event of events) {
+        if (event.audio) this.#recording.append(event.audio);
+        else this.#finish(event);
+        this.#player.feed();
+        if (!this.#player.playing) this.#drawPosition();
+      }
+    } catch (error) {
+      if (!this.#recording.length) throw error;
+      Object.assign(this.#facts, { stopped: true, failure: signal.aborted ? null : error.message });
+      if (signal.aborted) this.#player.pause();
+    }
+    this.#recording.complete = true;
+    this.#facts.url = URL.createObjectURL(this.#recording.file());
+    this.#player.feed();
+    this.render();
+  }
+
+  remove() {
+    this.#player.pause();
+    URL.revokeObjectURL(this.#facts.url);
+    this.node.remove();
+  }
+
+  render() {
+    const { model, voice, onSeed } = this.#about;
+    const { seed, firstAudio, url, stopped, failure, notices, warnings } = this.#facts;
+    const status = url ? say(stopped ? "stopped" : "firstAudio", delay(firstAudio)) : say(seed || model.loaded ? "speaking" : "loading");
+    const chip = { type: "button", class: "chip seed", title: say("reuseSeed"), onclick: () => onSeed(seed) };
+    const save = { class: "button", href: url, download: `${model.id.split("/").pop()}-${seed}.wav` };
+    fill(
+      this.#foot,
+      seed && element("button", chip, say("seed", seed)),
+      help([model.title, voice, status].filter(Boolean).join(" · ")),
+      url && element("a", save, icon("download"), say("download")),
+    );
+    fill(
+      this.#notes,
+      failure && note("bad", failure),
+      warnings.map((warning) => note("warn", warning)),
+      element("p", { class: "help licence" }, notices.map((line) => [line, element("br")]), say("licence"), link(model.licence.url, model.licence.name)),
+    );
+    this.node.classList.toggle("waiting", !seed);
+    this.#waveform.node.ariaLabel = say("position");
+    this.#drawTransport();
+  }
+
+  /** Mark each sentence in the text as it was typed, so that it can light up as it is heard. */
+  #finish({ segments, warnings }) {
+    const { text } = this.#about;
+    const parts = document.createDocumentFragment();
+    let at = 0;
+    for (const segment of segments) {
+      const start = text.indexOf(segment.source, at);
+      if (start < 0) continue;
+      segment.node = element("span", {}, segment.source);
+      parts.append(text.slice(at, start), segment.node);
+      at = start + segment.source.length;
+    }
+    fill(this.#text, parts, text.slice(at));
+    Object.assign(this.#facts, { segments, warnings });
+  }
+
+  #drawTransport() {
+    const action = this.#player.playing ? "pause" : "play";
+    fill(this.#toggle, icon(action)).ariaLabel = say(action);
+    this.node.classList.toggle("playing", this.#player.playing);
+    this.#drawPosition();
+  }
+
+  #drawPosition() {
+    const { seconds, playing } = this.#player;
+    const length = this.#recording.seconds;
+    this.#time.textContent = `${clock(seconds)} / ${clock(length && Math.max(1, Math.round(length)))}`;
+    this.#waveform.draw();
+    const spoken = seconds > 0 ? this.#facts.segments.findLast((segment) => segment.start <= seconds)?.node : undefined;
+    const marked = this.#text.querySelector(".spoken") ?? undefined;
+    if (spoken !== marked) {
+      marked?.classList.remove("spoken");
+      spoken?.classList.add("spoken");
+      this.#text.scrollTop = spoken?.offsetTop ?? 0;
+    }
+    cancelAnimationFrame(this.#frame);
+    if (playing) this.#frame = requestAnimationFrame(() => this.#drawPosition());
+  }
+}
