@@ -107,6 +107,9 @@ def _stored_entry(manifest: EngineManifest, model_id: str, receipt: Receipt, lis
         message = f"{model_id} was made for {made_for}, which this {manifest.distribution} does not run."
         raise RequestError(message, "Install the release of the engine that it was made for.", codes.MODEL_MISSING)
     assets = next((entry.assets for entry in manifest.models if entry.variant == receipt.variant), ())
-    base = listed or ModelEntry(id=model_id, title=model_id.partition("/")[2], variant="", assets=assets)
+    # Its own level is not known, so it is taken to be as loud as the loudest of its kind.
+    gain_db = min((entry.gain_db for entry in manifest.models if entry.variant == receipt.variant), default=0.0)
+    title = model_id.partition("/")[2]
+    base = listed or ModelEntry(id=model_id, title=title, variant="", assets=assets, gain_db=gain_db)
     traits: dict[str, Any] = {name: tuple(value) if isinstance(value, list) else value for name, value in receipt.traits.items()}
     return attrs.evolve(base, variant=receipt.variant or "", **traits)

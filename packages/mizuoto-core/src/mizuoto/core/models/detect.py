@@ -72,7 +72,8 @@ def detect(path: Path, manifests: Iterable[EngineManifest]) -> Detected:
     model, rule = found[0]
     for glob in rule.requires:
         if not any(match.is_file() and match.name.startswith(model.stem or "") for match in folder.glob(glob)):
-            message = f"{path} looks like a model for {model.engine}, but it lacks {glob}."
+            name = model.stem + glob[1:] if model.stem and glob.startswith("*.") else glob
+            message = f"{path} looks like a model for {model.engine}, but it lacks {name}."
             raise RequestError(message, "Copy the model's whole folder, then import it again.", codes.INVALID_INPUT)
     return model
 
