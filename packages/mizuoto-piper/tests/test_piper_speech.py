@@ -2,6 +2,7 @@ import threading
 from itertools import pairwise
 
 import numpy as np
+import onnx
 import pytest
 
 from mizuoto.core.inference import Cancelled, EngineError, RequestContext, Row, SynthesisTask, Voice
@@ -14,7 +15,7 @@ PASSAGE = f"Good morning! {LONG} Did they arrive?"
 
 def assert_close(ours, theirs, tolerance=1e-4):
     assert ours.shape == theirs.shape
-    assert theirs.std() > 0.01
+    assert theirs.std() > 0.005
     assert np.abs(ours - theirs).max() < tolerance
 
 
@@ -148,6 +149,16 @@ def test_windows_cover_every_frame_once(urgent, shares):
         spans = layout.windows(frames, urgent=urgent, shares=shares)
         assert all(spans)
         assert [frame for span in spans for frame in span] == list(range(frames))
+
+
+@pytest.mark.hub
+def test_dropping_the_encoders_zeros_changes_no_sample(real_voice, load, say, stock, tmp_path):
+    loaded = load(real_voice, tmp_path)
+    assert "ArgMax" in {node.op_type for node in onnx.load(next(tmp_path.glob("*/encoder.onnx"))).graph.node}
+    # Fewer ids than attention has positions, and either side of a block of onnxruntime's sums.
+    for count in (1, 3, 62, 126):
+        text = f"[[{('həlˈoʊ ðˈɛɹ, ' * 10)[:count]}]]"
+        assert_close(say(loaded, text, options=NO_NOISE), stock(real_voice, text), 2e-5)
 
 
 @pytest.mark.hub

@@ -1,0 +1,123 @@
+"""Piper as users meet it: through `Mizuoto` and the command."""
+
+import json
+import os
+import subprocess
+import sys
+import wave
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from mizuoto.core import Mizuoto, MizuotoError
+
+NO_NOISE = {"noise_scale": 0, "noise_w_scale": 0}
+LONG = "When the long winter ended and the roads were open again, the travellers set off toward the city by the sea."
+PASSAGE = f"Good morning! {LONG} Did they arrive?"
+
+
+@pytest.fixture
+def tts(tmp_path):
+    with Mizuoto(home=tmp_path / "home") as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def real_tts(real_voice, tmp_path_factory):
+    with Mizuoto(home=tmp_path_factory.mktemp("home")) as opened:
+        assert opened.models.import_from(real_voice).id == "piper/en_US-ljspeech-medium"
+        yield opened
+
+
+def command(home, *arguments, **variables):
+    environment = os.environ | {"MIZUOTO_HOME": str(home), "HF_HUB_OFFLINE": "1"} | variables
+    line = [sys.executable, "-m", "mizuoto.core", *map(str, arguments)]
+    return subprocess.run(line, env=environment, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("oddity", [None, "global flow"])
+def test_an_imported_voice_gives_pipers_output_for_each_speaker(tts, make_voice, stock, oddity):
+    folder = make_voice(speakers=3, oddity=oddity)
+    model = tts.models.import_from(folder)
+    assert (model.id, model.sample_rate, len(model.speakers)) == ("piper/tiny", 16000, 3)
+    for number, name in enumerate(model.speakers):
+        speech = tts.speak(PASSAGE, model=model.id, voice=name, params=NO_NOISE, raw=True)
+        assert speech.sample_rate == 16000
+        assert np.allclose(speech.samples, stock(folder, PASSAGE, speaker_id=number, normalize_audio=True), atol=1e-4)
+    with pytest.raises(MizuotoError, match="speaker9"):
+        tts.plan("Hello.", model=model.id, voice="speaker9")
+
+
+def test_one_voice_is_taken_from_a_folder_of_many_with_its_language(tts, make_voice, tmp_path):
+    folder = make_voice()
+    for path in make_voice("german", espeak={"voice": "de"}).iterdir():
+        path.rename(folder / path.name.replace("tiny", "de_DE-klein-low"))
+    with pytest.raises(MizuotoError, match="de_DE-klein-low"):
+        tts.models.import_from(folder)
+    model = tts.models.import_from(folder / "de_DE-klein-low.onnx")
+    assert tts.speak("Gleis 14.", model=model.id).segments[0].text == "Gleis vierzehn."
+    with pytest.raises(MizuotoError, match="does not speak"):
+        tts.plan("Hello.", model=model.id, language="en")
+
+
+def test_settings_under_another_name_than_the_graph_are_pointed_out(tts, make_voice):
+    folder = make_voice()
+    (folder / "tiny.onnx.json").rename(folder / "en_tiny.onnx.json")
+    with pytest.raises(MizuotoError, match=r"lacks en_tiny\.onnx\."):
+        tts.models.import_from(folder)
+
+
+def test_a_replaced_voice_is_the_one_that_speaks(tts, make_voice, stock):
+    for seed in (0, 1):
+        folder = make_voice(seed=seed)
+        tts.models.import_from(folder, replace=True)
+        speech = tts.speak("Hello.", model="piper/tiny", params=NO_NOISE, raw=True)
+        assert np.allclose(speech.samples, stock(folder, "Hello.", normalize_audio=True), atol=1e-4)
+
+
+def test_a_seed_repeats_among_other_requests(tts, make_voice):
+    model = tts.models.import_from(make_voice()).id
+
+    def take(seed):
+        return tts.speak(PASSAGE, model=model, seed=seed, params={"speed": 1 + seed / 4}).samples
+
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(take, range(4)))
+    assert all(np.allclose(samples, take(seed), atol=1e-5) for seed, samples in enumerate(together))
+    assert len(together[3]) < 0.9 * len(together[0])
+
+
+def test_the_command_imports_a_voice_and_speaks(make_voice, tmp_path):
+    home, out = tmp_path / "home", tmp_path / "out.wav"
+    assert command(home, "model", "import", make_voice(speakers=2), "--id", "piper/mine").returncode == 0
+    result = command(home, "speak", "Hello.", "-m", "piper/mine", "--voice", "speaker1", "-o", out, "--json")
+    with wave.open(str(out)) as audio:
+        assert audio.getnframes() / 16000 == pytest.approx(json.loads(result.stdout)["duration"])
+
+
+@pytest.mark.hub
+def test_the_default_voice_streams_inside_a_sentence_at_a_steady_level(real_tts):
+    chunks = [chunk.samples for chunk in real_tts.stream(LONG, seed=5)]
+    samples = real_tts.speak(LONG, seed=5).samples
+    assert len(chunks[0]) < len(samples) / 10
+    assert np.array_equal(np.concatenate(chunks), samples)
+    assert 0.07 < samples.std() < 0.13
+
+
+@pytest.mark.hub
+def test_an_imported_voice_is_about_as_loud_as_a_listed_one(real_tts, real_voice):
+    model = real_tts.models.import_from(real_voice, id="piper/mine")
+    assert 0.07 < real_tts.speak("Good morning to you all.", model=model.id, seed=5).samples.std() < 0.13
+
+
+@pytest.mark.hub
+def test_the_cold_command_speaks_offline_and_imports_nothing_slow(real_tts, tmp_path):
+    expected, out = real_tts.speak("Hello, world.", seed=3).samples, tmp_path / "hello.wav"
+    result = command(real_tts.home, "speak", "Hello, world.", "--seed", 3, "-o", out, PYTHONPROFILEIMPORTTIME="1")
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "onnxruntime" in imported
+    assert not imported & {"torch", "onnx", "piper", "huggingface_hub", "soundfile", "av"}
+    with wave.open(str(out)) as audio:
+        samples = np.frombuffer(audio.readframes(audio.getnframes()), "<i2") / 32768
+    assert np.allclose(samples, expected, atol=1e-4)
