@@ -15,9 +15,10 @@ from safetensors.torch import save_file
 from parity.environments import TOOLS, Worker, cached_folder, upstream_python
 
 GOLDENS = TOOLS.parent / "packages/mizuoto-omnivoice/tests/goldens"
-#: The random tokenizer has one token for each of these words, as the real one has.
 TRANSCRIPT = "The morning train left the station a little late, and nobody on the platform seemed to mind the delay."
 TEXT = "Please bring the blue folder to the meeting room before the visitors arrive at noon today."
+#: The random tokenizer has one token for each word of the prompts, as the real one has.
+_TOKENS = ["None", "The", "Please", *(f"Ġ{word.strip('.,')}" for word in f"{TRANSCRIPT} {TEXT}".split())]
 
 #: Factors on a weight's usual scale, by a part of its name. They keep attention selective, and the audio near 0.1 rms.
 _GAINS = {
@@ -52,7 +53,7 @@ def native_worker(model: Path, dtype: str = "float32", device: str = "cpu") -> W
 
 def published_size_checkpoint() -> Path:
     """3.3 GB, built once."""
-    return cached_folder("omnivoice-random", (_GAINS, TRANSCRIPT, TEXT), _write_checkpoint)
+    return cached_folder("omnivoice-random", (_GAINS, _TOKENS), _write_checkpoint)
 
 
 def _write_checkpoint(folder: Path) -> None:
@@ -88,10 +89,9 @@ def _write_tokenizer(folder: Path) -> None:
     tokenizer = json.loads((GOLDENS / "model/tokenizer.json").read_bytes())
     size = json.loads((folder / "config.json").read_bytes())["pad_token_id"]
     vocab = {token: index for index, token in enumerate(t for t in tokenizer["model"]["vocab"] if len(t) == 1)}
-    words = [f"Ġ{word.strip('.,')}" for word in f"{TRANSCRIPT} {TEXT}".split()]
     rare = [token for token in vocab if token > "Ġ"]
     merges = []
-    for word in chain(words, map("".join, product(rare, repeat=3))):
+    for word in chain(_TOKENS, map("".join, product(rare, repeat=3))):
         for end in range(2, len(word) + 1):
             if word[:end] not in vocab and len(vocab) < size:
                 vocab[word[:end]] = len(vocab)
