@@ -22,7 +22,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--quick", action="store_true", help="use each package once: no extras, and no test suites")
     arguments = parser.parse_args(argv)
     tried = chosen(arguments.packages, torch_free=arguments.torch_free)
-    # Apart, since transformers lifts libraries that the small packages admit at a lower floor.
+    # Apart, so that the small packages are tried as they are used: without torch.
     groups = [[package for package in tried if package.needs_torch is needs] for needs in (False, True)]
     with scratch_folder() as scratch:
         built = wheels(packages().values(), scratch / "dist")

@@ -31,6 +31,8 @@ class Sandbox:
         self.variables = for_uv | inherited
         self.variables |= {
             "MIZUOTO_HOME": str(folder / "home"),
+            # Shared with the sandboxes beside it, so that a voice is downloaded once.
+            "MIZUOTO_MODELS_DIR": str(folder.with_name("models")),
             "PATH": f"{self._scripts}{os.pathsep}{os.environ.get('PATH', '')}",
             "PYTHONUTF8": "1",
         }

@@ -17,12 +17,23 @@ from release.workspace import Failure, Package
 _TEXT = "Dr. Lee paid $4.99 on 3 May. It was a fine day."
 #: The tiny checkpoints have random weights: these keep their noise short.
 QUICK_PARAMS = {"omnivoice": ("-p", "num_steps=2"), "fishspeech": ("-p", "max_new_tokens=24")}
-_IMPORT_ALL = "import importlib, sys; [importlib.import_module(name) for name in sys.argv[1:]]"
+_IMPORT_ALL = """
+import importlib, importlib.metadata, sys
+distribution, *optional = sys.argv[1:]
+for file in importlib.metadata.files(distribution):
+    if file.suffix == ".py" and file.stem != "__main__":
+        try:
+            importlib.import_module(".".join(file.with_suffix("").parts).removesuffix(".__init__"))
+        except ModuleNotFoundError as error:
+            if error.name not in optional:
+                raise
+"""
 _SERVER_SECONDS = 120
 
 
 def use(sandbox: Sandbox, package: Package) -> None:
-    sandbox.run(sandbox.python, "-c", _IMPORT_ALL, *package.modules)
+    optional = {r.name for r in package.requirements(extras=True)} - {r.name for r in package.requirements()}
+    sandbox.run(sandbox.python, "-c", _IMPORT_ALL, package.name, *(name.replace("-", "_") for name in optional))
     if package.engine:
         speak(sandbox, ready_model(sandbox, package), *QUICK_PARAMS.get(package.engine, ()))
     if special := _USES.get(package.name):
@@ -97,19 +108,10 @@ def _ask(address: str) -> None:
 
 def _whisper(sandbox: Sandbox) -> None:
     sandbox.mizuoto("config", "set", "asr.model", "openai/whisper-tiny")
-    clip = speak(sandbox, "dummy/default")
-    sandbox.run(sandbox.python, "-c", _TRANSCRIBE, clip)
+    result = sandbox.mizuoto("speak", "Good morning.", "-m", "dummy/default", "--verify", "-o", "tones.wav")
+    expect(any("Not heard" in warning for warning in result["warnings"]), f"Whisper took tones for words: {result}")
 
 
-#: Tones have no words, so to be told that none were heard is as good as a transcript.
-_TRANSCRIBE = """
-import sys
-from mizuoto.core import Mizuoto, RequestError, codes
-try:
-    Mizuoto().transcribe(sys.argv[1])
-except RequestError as error:
-    assert error.code == codes.REFERENCE_INVALID, error
-"""
 _USES: dict[str, Callable[[Sandbox], None]] = {
     "mizuoto-core": _core,
     "mizuoto-studio": _studio,

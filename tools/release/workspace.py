@@ -70,11 +70,6 @@ class Package:
     def manifest_path(self) -> Path | None:
         return next(self.folder.glob("src/**/manifest.toml")) if self.engine else None
 
-    @property
-    def modules(self) -> list[str]:
-        paths = (path.relative_to(self.folder / "src").with_suffix("") for path in self.folder.glob("src/**/*.py"))
-        return sorted(".".join(path.parts).removesuffix(".__init__") for path in paths if path.name != "__main__")
-
     def copy_to(self, parent: Path) -> "Package":
         leftovers = shutil.ignore_patterns("__pycache__", ".*", "*.egg-info", "dist")
         return Package(Path(shutil.copytree(self.folder, parent / self.name, ignore=leftovers)))

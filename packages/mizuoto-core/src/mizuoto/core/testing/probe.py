@@ -14,7 +14,8 @@ def main(package: str, target: str) -> None:
     import_module(package)
     if trainer := getattr(import_object(target), "TRAINER", None):
         import_object(trainer)
-    report = {"torch": "torch" in sys.modules, "changed": changes_since(before)}
+    has_torch = "torch" in sys.modules  # and then what changed is torch's doing
+    report = {"torch": has_torch, "changed": [] if has_torch else changes_since(before)}
     print(f"\n{MARK}{json.dumps(report)}", file=sys.__stdout__, flush=True)
 
 

@@ -25,7 +25,7 @@ from mizuoto.core.testing.distribution import check_distribution
 from mizuoto.core.testing.manifest import check_detection, check_manifest, check_options_mirror
 from mizuoto.core.testing.package import check_native_package
 from mizuoto.core.testing.results import CheckResult, expect, fail_on, outcome
-from mizuoto.core.testing.subject import EngineName, subject_of
+from mizuoto.core.testing.subject import EngineName
 from mizuoto.core.testing.trial import SEED, SENTENCE, Trial, same
 
 
@@ -50,10 +50,11 @@ def run_checks(engine: EngineName, model: str | None = None, **setup: Unpack[Set
     """Every check, each as it ends. With no model named, one of each variant that is ready to run is tried."""
     engine_id = engine if isinstance(engine, str) else engine.id
     with closing(_parts(setup)) as parts:
-        if not parts.registry.status(engine_id).installed:
+        status = parts.registry.status(engine_id)
+        if not status.installed:
             parts.registry.require(engine_id)
-        if (readable := outcome(engine_id, "manifest", partial(subject_of, engine_id))).state == "failed":
-            yield readable
+        if not status.available:
+            yield CheckResult(engine_id, "manifest", "failed", f"It needs {', '.join(status.missing)}.")
             return
         named = parts.catalogue.get(model) if model is not None else None
         if named and named.manifest.id != engine_id:
