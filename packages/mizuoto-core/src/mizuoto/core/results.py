@@ -21,6 +21,8 @@ class Chunk:
     sample_rate: int
     #: The index of the segment being spoken. None for the silence between segments.
     segment: int | None = None
+    #: That segment as it was typed. Of text that an engine takes as it arrives, what has come so far.
+    source: str = ""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

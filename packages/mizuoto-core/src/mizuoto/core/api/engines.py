@@ -78,11 +78,12 @@ class Engines:
     def licence(self, engine: str) -> LicenceInfo:
         return licence_info(self._parts.registry.manifest(engine), self._parts.settings)
 
-    def licence_text(self, engine: str) -> str | None:
+    def licence_text(self, engine: str, *, download: bool = True) -> str | None:
         """The full text, downloaded if it was not shipped. None where it cannot be had: show the summary and url."""
         parts = self._parts
         manifest, folder = parts.registry.manifest(engine), parts.registry.data_folder(engine)
-        return licences.licence_text(manifest, folder, parts.home / "cache" / "licences", parts.settings)
+        cache = parts.home / "cache" / "licences"
+        return licences.licence_text(manifest, folder, cache, parts.settings, download=download)
 
     def accept_licence(self, engine: str) -> LicenceInfo:
         """Record that the user accepts this version of the licence."""

@@ -32,7 +32,9 @@ def notices(manifest: EngineManifest) -> tuple[str, ...]:
     return tuple(line for line in (licence.notice, terms) if line)
 
 
-def licence_text(manifest: EngineManifest, data_folder: Path, cache: Path, settings: SettingsFile) -> str | None:
+def licence_text(
+    manifest: EngineManifest, data_folder: Path, cache: Path, settings: SettingsFile, *, download: bool = True
+) -> str | None:
     """The full text: as shipped, else downloaded by its pin. None where it cannot be had."""
     licence = manifest.licence
     for folder in (data_folder, CORE_MANIFESTS):
@@ -47,7 +49,7 @@ def licence_text(manifest: EngineManifest, data_folder: Path, cache: Path, setti
         kept = cache / pin.sha256
         with storage.locked(kept.with_suffix(".lock")):
             if not pin.matches(kept):
-                if is_offline():
+                if is_offline() or not download:
                     return None
                 fetch(pin, kept, hubs_for(files, settings), pins.revisions)
         return kept.read_text(encoding="utf-8", errors="replace")

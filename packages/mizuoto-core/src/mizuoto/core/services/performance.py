@@ -57,7 +57,7 @@ class Performance:
                 kept.append(samples.copy())
             if len(shaped := shaper.push(samples, last=last)):
                 self._position += len(shaped)
-                yield Chunk(shaped, rate, part.number)
+                yield Chunk(shaped, rate, part.number, live.text.strip() if live else planned.source)
         text, source = (live.text.strip(),) * 2 if live else (planned.text, planned.source)
         if part.is_carried:
             self.dispatch.carrier.keep(text, joined(kept))
