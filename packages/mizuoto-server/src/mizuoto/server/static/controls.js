@@ -113,9 +113,14 @@ function inputFor(field, value, store) {
     return ["half", input];
   }
   if (field.type !== "str") return ["inline", ...numberInputs(field, value, store)];
-  if (field.long) return ["", element("textarea", { value, oninput, rows: 2, placeholder: say("instructionsPlaceholder") })];
+  if (field.long)
+    return ["", element("textarea", { value, oninput, rows: 2, placeholder: say("instructionsPlaceholder") })];
   if (!field.suggestions) return ["", element("input", { value, oninput })];
-  const list = element("datalist", { id: `${idOf(field)}-list` }, field.suggestions.map((code) => option(code, languageName(code))));
+  const list = element(
+    "datalist",
+    { id: `${idOf(field)}-list` },
+    field.suggestions.map((code) => option(code, languageName(code))),
+  );
   return ["half", element("input", { value, oninput, list: list.id, placeholder: say("auto") }), list];
 }
 

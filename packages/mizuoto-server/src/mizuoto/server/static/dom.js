@@ -34,7 +34,8 @@ export function iconButton(name, label, onclick) {
 
 export const option = (value, text) => element("option", { value }, text);
 export const help = (...children) => element("p", { class: "help" }, ...children);
-export const note = (kind, text) => element("p", { class: `note ${kind}`, role: kind === "bad" ? "alert" : null }, text);
+export const note = (kind, text) =>
+  element("p", { class: `note ${kind}`, role: kind === "bad" ? "alert" : null }, text);
 
 export function link(url, text) {
   return /^https?:\/\//.test(url) ? element("a", { href: url, target: "_blank", rel: "noreferrer" }, text) : text;

@@ -35,7 +35,11 @@ export function setLocale(chosen) {
 /** Word the parts that index.html holds. */
 export function translatePage() {
   document.documentElement.lang = locale === "zh" ? "zh-Hans" : "en";
-  for (const [key, property] of Object.entries({ text: "textContent", label: "ariaLabel", placeholder: "placeholder" })) {
+  for (const [key, property] of Object.entries({
+    text: "textContent",
+    label: "ariaLabel",
+    placeholder: "placeholder",
+  })) {
     for (const node of document.querySelectorAll(`[data-${key}]`)) node[property] = say(node.dataset[key]);
   }
   for (const node of document.querySelectorAll("[data-locale]")) node.ariaPressed = node.dataset.locale === locale;

@@ -3,10 +3,11 @@
 import { call } from "./api.js";
 import { Controls } from "./controls.js";
 import { byId, element, fill, icon, option, remembered } from "./dom.js";
-import { number, say, setLocale, translatePage } from "./locale.js";
+import { locale, number, say, setLocale, translatePage } from "./locale.js";
 import { downloadsItself, isReady, Setup } from "./setup.js";
 import { Take } from "./take.js";
 import { Voices } from "./voices.js";
+import { EXAMPLES } from "./words.js";
 
 const MOST_TAKES = 20;
 
@@ -16,6 +17,8 @@ const setup = new Setup(byId("setup"), reload);
 const takes = [];
 let limits, voices, models, engines, model;
 let running = null;
+
+const engineOf = (id) => engines.find((engine) => engine.id === id);
 
 async function start() {
   translatePage();
@@ -49,18 +52,25 @@ function choose(id) {
   controls.show(model);
   showCount();
   const tags = ["[pause 1s]", ...model.inline_tags];
-  fill(byId("tags"), tags.map((tag) => element("button", { type: "button", class: "chip", onclick: () => insert(tag) }, tag)));
+  fill(
+    byId("tags"),
+    tags.map((tag) => element("button", { type: "button", class: "chip", onclick: () => insert(tag) }, tag)),
+  );
 }
 
 function showModels() {
-  const engineOf = (id) => engines.find((engine) => engine.id === id);
-  const label = (one) => [one.title, !one.available ? say("noEngine") : !one.installed && say("noFiles")].filter(Boolean).join(" · ");
+  const label = (one) =>
+    [one.title, !one.available ? say("noEngine") : !one.installed && say("noFiles")].filter(Boolean).join(" · ");
   const groups = [...new Set(models.map((one) => one.engine))].map((id) =>
-    element("optgroup", { label: engineOf(id).title }, models.filter((one) => one.engine === id).map((one) => option(one.id, label(one)))),
+    element(
+      "optgroup",
+      { label: engineOf(id).title },
+      models.filter((one) => one.engine === id).map((one) => option(one.id, label(one))),
+    ),
   );
   fill(byId("model"), groups).value = model.id;
   const engine = engineOf(model.engine);
-  fill(byId("about"), [model.description, engine.description].filter(Boolean).join(" "));
+  fill(byId("about"), element("strong", {}, `${engine.title}. `), model.description || engine.description);
   setup.show(model, engine);
 }
 
@@ -72,7 +82,11 @@ function showButton() {
 function showCount() {
   const count = [...text.value].length;
   const isOver = count > limits?.max_input_chars;
-  byId("count").textContent = isOver ? say("countOver", number(count), number(limits.max_input_chars)) : count ? say("count", number(count)) : "";
+  byId("count").textContent = isOver
+    ? say("countOver", number(count), number(limits.max_input_chars))
+    : count
+      ? say("count", number(count))
+      : "";
   byId("count").classList.toggle("over", isOver);
 }
 
@@ -96,7 +110,13 @@ async function speak() {
   if (!controls.check()) return;
   const spoken = model;
   const body = { model: model.id, input: text.value, ...voices.request(), ...controls.request() };
-  const take = new Take({ text: text.value, model, voice: voices.name, onSeed: (seed) => controls.setSeed(seed) });
+  const take = new Take({
+    text: text.value,
+    model,
+    engine: engineOf(model.engine),
+    voice: voices.name,
+    onSeed: (seed) => controls.setSeed(seed),
+  });
   const { signal } = (running = new AbortController());
   showButton();
   byId("takes").prepend(take.node);
@@ -128,6 +148,13 @@ byId("composer").onsubmit = (event) => {
   fill(byId("announcer"));
   if (running) running.abort();
   else speak().catch((error) => showProblem(error.message));
+};
+
+byId("example").onclick = () => {
+  const speaksIt = model?.languages.some((code) => code === "*" || code.startsWith(locale));
+  text.value = text.value.trim() ? text.value : EXAMPLES[speaksIt ? locale : "en"];
+  text.oninput();
+  byId("speak").click();
 };
 
 byId("model").onchange = (event) => {

@@ -50,13 +50,19 @@ export class Setup {
     const { title, missing, hint } = this.#engine;
     const command = hint?.match(/^Run: (.+)$/)?.[1];
     const code = element("code", {}, command);
-    const copy = button("", async () => {
-      getSelection().selectAllChildren(code);
-      // Beyond loopback and HTTPS, there is only the older way.
-      await (navigator.clipboard?.writeText(command) ?? document.execCommand("copy"));
-      fill(copy, say("copied"));
-    }, say("copy"));
-    const steps = command ? [help(say("restart")), code, copy] : help(say("engineLacks", missing.join(", ")), " ", hint);
+    const copy = button(
+      "",
+      async () => {
+        getSelection().selectAllChildren(code);
+        // Beyond loopback and HTTPS, there is only the older way.
+        await (navigator.clipboard?.writeText(command) ?? document.execCommand("copy"));
+        fill(copy, say("copied"));
+      },
+      say("copy"),
+    );
+    const steps = command
+      ? [help(say("restart")), code, copy]
+      : help(say("engineLacks", missing.join(", ")), " ", hint);
     return [element("strong", {}, say("engineMissing", title)), steps];
   }
 
@@ -68,14 +74,27 @@ export class Setup {
   async #offerLicence() {
     const path = `v1/engines/${this.#engine.id}/licence`;
     const licence = await call("GET", path);
-    const terms = element("div", { class: "terms", tabIndex: 0, lang: "en" }, licence.text ?? unwrapped(licence.summary));
-    const fetchText = button("", async () => {
-      fetchText.disabled = true;
-      const { text } = await call("POST", `${path}/download`).catch(() => ({}));
-      if (text) fill(terms, text);
-      fetchText.replaceWith(text ? "" : help(say("noFullText")));
-    }, say("fullText"));
-    const sources = element("div", { class: "row" }, !licence.text && fetchText, licence.url && link(licence.url, say("atSource")));
+    const terms = element(
+      "div",
+      { class: "terms", tabIndex: 0, lang: "en" },
+      licence.text ?? paragraphs(licence.summary),
+    );
+    const fetchText = button(
+      "",
+      async () => {
+        fetchText.disabled = true;
+        const { text } = await call("POST", `${path}/download`).catch(() => ({}));
+        if (text) fill(terms, text);
+        fetchText.replaceWith(text ? "" : help(say("noFullText")));
+      },
+      say("fullText"),
+    );
+    const sources = element(
+      "div",
+      { class: "row" },
+      !licence.text && fetchText,
+      licence.url && link(licence.url, say("atSource")),
+    );
     if (await ask({ title: licence.name, content: [terms, sources], confirm: say("accept"), cancel: say("cancel") })) {
       await call("POST", `${path}/accept`, { version: licence.version });
       await this.#onChange();
@@ -89,7 +108,12 @@ export class Setup {
     return [
       element("strong", {}, say("notDownloaded")),
       error ? note("bad", error.message) : model.auto_download && help(say("downloadsItself")),
-      button(model.auto_download ? "" : "primary", () => this.#attempt(() => this.download(model)), icon("download"), label),
+      button(
+        model.auto_download ? "" : "primary",
+        () => this.#attempt(() => this.download(model)),
+        icon("download"),
+        label,
+      ),
     ];
   }
 
@@ -102,14 +126,20 @@ export class Setup {
       amount.textContent = say("downloaded", size(done), size(total ?? size_bytes ?? 0));
     };
     this.#showProgress(download);
-    if (!this.#followed.has(id)) this.#followed.set(id, this.#attempt(() => this.#follow(id)));
-    const cancel = iconButton("close", say("cancel"), () => this.#attempt(() => call("DELETE", `v1/models/${id}/download`)));
+    if (!this.#followed.has(id))
+      this.#followed.set(
+        id,
+        this.#attempt(() => this.#follow(id)),
+      );
+    const cancel = iconButton("close", say("cancel"), () =>
+      this.#attempt(() => call("DELETE", `v1/models/${id}/download`)),
+    );
     return [element("strong", {}, say("downloading")), element("div", { class: "row" }, bar, cancel), amount];
   }
 
   async #follow(id) {
     try {
-      for (let state = { status: "downloading" }; state.status === "downloading"; ) {
+      for (let state = { status: "downloading" }; state.status === "downloading";) {
         await new Promise((resolve) => setTimeout(resolve, POLL_MS));
         state = await call("GET", `v1/models/${id}/download`);
         if (id === this.#model.id && state.status === "downloading") this.#showProgress(state);
@@ -122,4 +152,12 @@ export class Setup {
 }
 
 /** A manifest's summary is wrapped for a terminal. */
-const unwrapped = (text) => text.trim().replace(/([^\n])\n(?![\n-]) */g, "$1 ");
+function paragraphs(summary) {
+  return summary
+    .trim()
+    .split(/\n\n+|\n(?=- )/)
+    .map((block) => {
+      const kind = block.startsWith("- ") ? "item" : null;
+      return element("p", { class: kind }, block.replace(/^- /, "").replace(/\s+/g, " "));
+    });
+}

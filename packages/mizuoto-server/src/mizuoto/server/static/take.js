@@ -27,7 +27,7 @@ export class Take {
   #waveform;
   #about;
 
-  /** `about` has the text, the model, the voice's name, and what to do when the seed is clicked. */
+  /** `about` has the text, the model and its engine, the voice's name, and what to do when the seed is clicked. */
   constructor(about) {
     this.#about = about;
     this.#player = new Player(this.#recording, about.model.sample_rate, () => this.#drawTransport());
@@ -70,9 +70,11 @@ export class Take {
   }
 
   render() {
-    const { model, voice, onSeed } = this.#about;
+    const { model, engine, voice, onSeed } = this.#about;
     const { seed, firstAudio, url, stopped, failure, notices, warnings } = this.#facts;
-    const status = url ? say(stopped ? "stopped" : "firstAudio", delay(firstAudio)) : say(seed || model.loaded ? "speaking" : "loading");
+    const status = url
+      ? say(stopped ? "stopped" : "firstAudio", delay(firstAudio))
+      : say(seed || model.loaded ? "speaking" : "loading");
     const chip = { type: "button", class: "chip seed", title: say("reuseSeed"), onclick: () => onSeed(seed) };
     const save = { class: "button", href: url, download: `${model.id.split("/").pop()}-${seed}.wav` };
     fill(
@@ -85,7 +87,13 @@ export class Take {
       this.#notes,
       failure && note("bad", failure),
       warnings.map((warning) => note("warn", warning)),
-      element("p", { class: "help licence" }, notices.map((line) => [line, element("br")]), say("licence"), link(model.licence.url, model.licence.name)),
+      element(
+        "p",
+        { class: "help licence" },
+        notices.map((line) => [line, element("br")]),
+        say("licence", engine.title),
+        link(model.licence.url, model.licence.name),
+      ),
     );
     this.node.classList.toggle("waiting", !seed);
     this.#waveform.node.ariaLabel = say("position");

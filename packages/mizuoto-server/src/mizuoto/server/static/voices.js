@@ -6,7 +6,10 @@ import { say, size } from "./locale.js";
 
 const asDataUrl = (file) =>
   new Promise((resolve, reject) => {
-    const reader = Object.assign(new FileReader(), { onload: () => resolve(reader.result), onerror: () => reject(reader.error) });
+    const reader = Object.assign(new FileReader(), {
+      onload: () => resolve(reader.result),
+      onerror: () => reject(reader.error),
+    });
     reader.readAsDataURL(file);
   });
 
@@ -46,7 +49,9 @@ export class Voices {
   show(model = this.#model, problem = null) {
     this.#model = model;
     const needs = { audio_sample: "clone", prompt: "voice_design" };
-    const saved = this.#saved.filter((voice) => model.capabilities.includes(needs[voice.type])).map((voice) => voice.id);
+    const saved = this.#saved
+      .filter((voice) => model.capabilities.includes(needs[voice.type]))
+      .map((voice) => voice.id);
     if (![...model.speakers, ...saved].includes(this.#chosen)) this.#chosen = "";
     const clips = this.#usableClips;
     this.#node.hidden = !(model.speakers.length > 1 || saved.length || model.reference);
@@ -63,8 +68,20 @@ export class Voices {
 
   #chooser(saved, hasClips) {
     if (hasClips) return element("select", { id: "voice", disabled: true }, option("", say("fromClip")));
-    const group = (key, names) => names.length > 0 && element("optgroup", { label: say(key) }, names.map((name) => option(name, name)));
-    const select = element("select", { id: "voice" }, option("", say("ownVoice")), group("presets", this.#model.speakers), group("saved", saved));
+    const group = (key, names) =>
+      names.length > 0 &&
+      element(
+        "optgroup",
+        { label: say(key) },
+        names.map((name) => option(name, name)),
+      );
+    const select = element(
+      "select",
+      { id: "voice" },
+      option("", say("ownVoice")),
+      group("presets", this.#model.speakers),
+      group("saved", saved),
+    );
     const remove = iconButton("close", say("deleteVoice"), () => this.#attempt(() => this.#delete()));
     select.value = this.#chosen;
     select.onchange = () => {
@@ -96,15 +113,36 @@ export class Voices {
       this.show();
     };
     const label = say("transcript");
-    const transcript = element("textarea", { rows: 2, dir: "auto", value: clip.transcript, placeholder: label, "aria-label": label });
+    const transcript = element("textarea", {
+      rows: 2,
+      dir: "auto",
+      value: clip.transcript,
+      placeholder: label,
+      "aria-label": label,
+    });
     transcript.oninput = () => (clip.transcript = transcript.value);
     const name = element("span", { class: "clip-name" }, clip.file.name);
-    return [element("div", { class: "row" }, name, help(size(clip.file.size)), iconButton("close", say("removeClip"), remove)), transcript];
+    return [
+      element(
+        "div",
+        { class: "row" },
+        name,
+        help(size(clip.file.size)),
+        iconButton("close", say("removeClip"), remove),
+      ),
+      transcript,
+    ];
   }
 
   #saving() {
     const label = say("voiceName");
-    const name = element("input", { value: this.#newName, required: true, maxLength: 64, placeholder: label, "aria-label": label });
+    const name = element("input", {
+      value: this.#newName,
+      required: true,
+      maxLength: 64,
+      placeholder: label,
+      "aria-label": label,
+    });
     name.oninput = () => (this.#newName = name.value);
     const save = element("button", { class: "button" }, say("save"));
     const onsubmit = (event) => {
@@ -134,7 +172,14 @@ export class Voices {
 
   async #delete() {
     const name = this.#chosen;
-    if (await ask({ title: say("deleteTitle", name), content: help(say("deleteHelp")), confirm: say("delete"), cancel: say("cancel") })) {
+    if (
+      await ask({
+        title: say("deleteTitle", name),
+        content: help(say("deleteHelp")),
+        confirm: say("delete"),
+        cancel: say("cancel"),
+      })
+    ) {
       await call("DELETE", `v1/audio/voices/${encodeURIComponent(name)}`);
       await this.load();
     }

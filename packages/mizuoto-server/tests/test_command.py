@@ -1,0 +1,76 @@
+import io
+import json
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+from itertools import takewhile
+
+import httpx2
+import numpy as np
+import pytest
+import soundfile
+
+from mizuoto.core.cli.main import run
+
+pytestmark = pytest.mark.usefixtures("clean_environment")
+
+
+@contextmanager
+def serving(*arguments):
+    command = [sys.executable, "-m", "mizuoto.core", "serve", "--port", "0", "--json", *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            started = json.loads("".join(takewhile("}\n".__ne__, process.stdout)) + "}")
+            with httpx2.Client(base_url=started["url"], timeout=300, trust_env=False) as client:
+                yield process, client
+        finally:
+            process.kill()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_it_serves_loopback_and_stops_in_mid_speech_without_a_traceback(stop, monkeypatch):
+    monkeypatch.setenv("MIZUOTO_API_KEY", "open-sesame")
+    body = {"input": "Go. " * 5000, "response_format": "pcm", "params": {"step_seconds": 0.1}}
+    with serving("-m", "dummy/default", "--preload") as (process, client):
+        assert client.base_url.host == "127.0.0.1"
+        assert client.get("/v1/models").status_code == 401
+        client.headers["authorization"] = "Bearer open-sesame"
+        assert client.get("/v1/models/tts-1").json()["loaded"]
+        with client.stream("POST", "/v1/audio/speech", json=body) as response:
+            process.send_signal(stop)
+            with pytest.raises(httpx2.RemoteProtocolError):
+                response.read()
+        printed, log = process.communicate(timeout=60)
+    assert (process.returncode, printed, "Traceback" in log) == (0, "", False)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [(["--host", "0.0.0.0"], "needs an API key"), (["-m", "no/such"], "Unknown model"), (["--port", "-1"], "--port")],
+)
+def test_bad_arguments(arguments, words, capsys):
+    assert run(["serve", "--port", "0", *arguments]) == 2
+    assert words in capsys.readouterr().err
+
+
+def test_a_port_that_is_taken(capsys):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert run(["serve", "--port", str(port)]) == 2
+    assert f"Cannot listen on 127.0.0.1:{port}" in capsys.readouterr().err
+
+
+@pytest.mark.hub
+def test_a_fresh_install_speaks_with_no_set_up():
+    pytest.importorskip("mizuoto.engines.piper", reason="needs the default engine")
+    body = {"model": "tts-1", "voice": "alloy", "input": "The quick brown fox jumps over the lazy dog.", "seed": 1}
+    with serving() as (_, client):
+        wav, pcm = (client.post("/v1/audio/speech", json=body | {"response_format": one}) for one in ("wav", "pcm"))
+        assert client.post("/v1/audio/speech", json=body | {"input": "..."}).status_code == 200
+    samples, rate = soundfile.read(io.BytesIO(wav.content))
+    assert 2 < len(samples) / rate < 5
+    assert np.abs(samples).max() > 0.1
+    assert len(pcm.content) / 48000 == pytest.approx(len(samples) / rate, abs=0.001)

@@ -1,0 +1,77 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx2
+import pytest
+
+FORTY = " ".join(f"This is sentence {'x' * (number % 9 + 1)}." for number in range(40))
+#: Far more audio than a connection's buffers hold.
+FLOOD = "Start. " + "[pause 600s] " * 20 + "Finish."
+
+
+def test_fifty_requests_each_get_their_own_audio_and_share_batches(client, engine, pcm, until):
+    texts = ["Please hold.", *(f"Caller {'la ' * (number % 7)}{number}." for number in range(1, 50))]
+    with ThreadPoolExecutor(50) as pool:
+        replies = [pool.submit(client.speak, texts[0], model="dummy/batch", seed=0)]
+        until(engine.is_held.is_set)
+        replies += [pool.submit(client.speak, texts[seed], model="dummy/batch", seed=seed) for seed in range(1, 50)]
+        # Every request is now blocked, and everything else still answers.
+        until(lambda: client.requests() == 50)
+        assert client.get("/v1/models").status_code == client.get("/").status_code == 200
+        engine.gate.set()
+    assert max(map(len, engine.batches)) == 4
+    for seed, reply in enumerate(replies):
+        assert reply.result().content == pcm(texts[seed], model="dummy/batch", seed=seed)
+    until(lambda: client.requests() == 0)
+
+
+def test_past_the_queue_the_answer_is_429(serve, engine, refusal, until):
+    client = serve(max_requests=2)
+    with client.unread("Please hold."), client.unread("Me next."):
+        until(lambda: client.requests() == 2)
+        refused = client.speak()
+        assert (*refusal(refused), refused.headers["retry-after"]) == (429, "queue_full", None, "1")
+        engine.gate.set()
+        until(lambda: client.requests() == 0)
+    assert client.speak().status_code == 200
+
+
+def test_refused_requests_give_their_place_back(serve):
+    client = serve(max_requests=1)
+    assert [client.speak(voice=voice).status_code for voice in ("x", "y", "alloy", "alloy")] == [400, 400, 200, 200]
+
+
+@pytest.mark.parametrize("fields", [{}, {"stream_format": "sse"}, {"stream": False}])
+@pytest.mark.parametrize("opening", ["", "First this. "], ids=["before any audio", "after some"])
+def test_work_stops_within_a_step_when_the_client_leaves(client, engine, until, opening, fields):
+    with client.unread(f"{opening}Now hold on for more. {FORTY}", **fields):
+        until(engine.is_held.is_set)
+    until(lambda: client.requests() == 0)
+    engine.gate.set()
+    assert client.speak("Next please.").status_code == 200
+    assert engine.words[-3:] == ["hold", "Next", "please."]
+
+
+def test_a_request_that_leaves_while_it_waits_is_never_spoken(client, engine, until):
+    with client.unread("Please hold."):
+        until(engine.is_held.is_set)
+        with client.unread("Never mind."):
+            until(lambda: client.requests() == 2)
+        until(lambda: client.requests() == 1)
+        engine.gate.set()
+        assert client.speak("Next.").status_code == 200
+    assert "Never" not in engine.words
+
+
+def test_a_client_that_stops_reading_holds_nobody_up_and_costs_no_work(client, engine, pcm):
+    with client.speaking(f"{FLOOD} {FORTY} Last."):
+        assert client.speak("Me too.", seed=1).content == pcm("Me too.", seed=1)
+        assert client.requests() == 1
+        assert "Last." not in engine.words
+
+
+def test_a_client_that_stops_reading_gives_way_when_the_queue_is_full(serve, until):
+    client = serve(max_requests=1, stall_seconds=0.1)
+    with client.speaking(FLOOD) as stalled:
+        until(lambda: client.speak().status_code == 200)
+        with pytest.raises(httpx2.RemoteProtocolError):
+            stalled.read()
