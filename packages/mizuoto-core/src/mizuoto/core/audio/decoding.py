@@ -9,7 +9,7 @@ import numpy as np
 
 from mizuoto.core import codes
 from mizuoto.core.audio.pcm import Samples
-from mizuoto.core.audio.truncation import is_cut_off
+from mizuoto.core.audio.truncation import after_id3, is_cut_off
 from mizuoto.core.errors import RequestError
 from mizuoto.core.install import install_command
 
@@ -35,7 +35,7 @@ def refusal(name: str, fault: str, hint: str) -> RequestError:
 def decode(data: bytes, name: str, most_seconds: float) -> Decoded:
     if is_cut_off(data):
         raise _cut_off(name)
-    if container := _container_for_av(data):
+    if container := container_for_av(data):
         if not find_spec("av"):
             hint = f"Save it as WAV, FLAC, MP3 or Ogg, or run: {install_command('av')}"
             raise refusal(name, f"is {container.upper()} audio, which needs the av extra", hint)
@@ -43,13 +43,13 @@ def decode(data: bytes, name: str, most_seconds: float) -> Decoded:
     return _with_libsndfile(data, name, most_seconds)
 
 
-def _container_for_av(data: bytes) -> str | None:
+def container_for_av(data: bytes) -> str | None:
     """Naming the container keeps FFmpeg from taking a file for a playlist, and opening what that lists."""
     if data[4:8] == b"ftyp":
         return "m4a"
     if data[:4] == b"\x1a\x45\xdf\xa3":
         return "webm"
-    return "aac" if data[:2] in (b"\xff\xf1", b"\xff\xf9") else None
+    return "aac" if data.startswith((b"\xff\xf1", b"\xff\xf9"), after_id3(data)) else None
 
 
 def _cut_off(name: str) -> RequestError:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 
 FORMAT = 1
+_LONGEST_TAG = 2**24
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +53,10 @@ def _comment(path: str) -> str:
     with suppress(Exception), open(path, "rb") as file:  # noqa: PTH123 - av may be absent, and has its own errors
         import av
 
-        with av.open(file, "r") as container:
-            return container.metadata.get("comment", "")
+        from mizuoto.core.audio.decoding import container_for_av
+
+        if kind := container_for_av(file.read(_LONGEST_TAG)):
+            file.seek(0)
+            with av.open(file, "r", format=kind) as container:
+                return container.metadata.get("comment", "")
     return ""

@@ -39,11 +39,16 @@ def _ogg_is_short(data: bytes) -> bool:
     return at > len(data)
 
 
+def after_id3(data: bytes) -> int:
+    """Where the audio starts, in an MP3 or AAC file that may begin with a tag."""
+    if data[:3] != b"ID3":
+        return 0
+    return 10 + sum(byte << shift for byte, shift in zip(data[6:10], (21, 14, 7, 0), strict=False))
+
+
 def _mp3_is_short(data: bytes) -> bool:
     """Most encoders put the stream's size in its first frame."""
-    start = 0
-    if data[:3] == b"ID3":
-        start = 10 + sum(byte << shift for byte, shift in zip(data[6:10], (21, 14, 7, 0), strict=False))
+    start = after_id3(data)
     at = max(data.find(mark, start, start + 64) for mark in (b"Xing", b"Info"))
     if at < 0 or at + 16 > len(data):
         return False
