@@ -30,10 +30,10 @@ LABELS = [
     {"text": "Bring two cups, please"},
     {"text": "The café opens at 9; don't be late!", "language_id": "en", "instruct": "whisper"},
 ]
-#: Every branch of the recipe is taken in one batch of this seed.
-GOLDEN = {
+#: Its batch has clips with and without conditions, a language, an instruction, a prompt and pinyin.
+GOLDEN: Case = {
     "seed": 3,
-    "params": {"drop_cond_ratio": 0.2, "instruct_ratio": 0.7, "only_instruct_ratio": 0.5, "use_pinyin_ratio": 0.5},
+    "params": {"drop_cond_ratio": 0.2, "instruct_ratio": 0.7, "only_instruct_ratio": 0.5, "use_pinyin_ratio": 1.0},
 }
 
 
@@ -87,6 +87,7 @@ def compare_tuned(method: str, scratch: Path) -> bool:
         tuned = tts.train(data, base="omnivoice/tiny", method=method, id=f"omnivoice/{method}", params=params)
     cases = [case for case in json.loads((GOLDENS / "cases.json").read_bytes()) if case["name"] in ("auto", "clone")]
     print(f"Speech of a model tuned by {method}")
+    assert tuned.path
     with native_worker(tuned.path) as ours, upstream_worker(tuned.path) as upstream:
         return all([compare_speech(ours, upstream, case) for case in cases])  # noqa: C419 - each prints its line
 
@@ -128,11 +129,10 @@ def main(argv: list[str]) -> int:
                 [compare_steps(ours, upstream, random_case(draw, rows), scratch) for _ in range(args.cases)]
             )
         loss, gradients, later = results[:, 1:].max(axis=0)
-        print(
-            f"{results[:, 0].sum():.0f} of {args.cases} batches equal; loss within {loss:.1e}, gradients within {gradients:.1e}"
-        )
+        print(f"{results[:, 0].sum():.0f} of {args.cases} random batches equal")
+        print(f"Loss within {loss:.1e}, gradients within {gradients:.1e}")
         print(f"Losses of the next {STEPS} steps within {later:.1e}", flush=True)
-        verdicts += [results[:, 0].all(), loss <= TOLERANCE, gradients <= TOLERANCE, later <= LATER_TOLERANCE]
+        verdicts += [bool(results[:, 0].all()), loss <= TOLERANCE, gradients <= TOLERANCE, later <= LATER_TOLERANCE]
         verdicts += [compare_tuned(method, scratch) for method in ("full", "lora")]
     print("Equal to upstream." if all(verdicts) else "NOT equal to upstream.")
     return 0 if all(verdicts) else 1

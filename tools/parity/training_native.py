@@ -8,6 +8,7 @@ import soundfile
 import torch
 from safetensors.torch import save_file
 
+from mizuoto.core import Mizuoto
 from mizuoto.core.inference import LoadSpec, RequestContext
 from mizuoto.core.inference.training import Launch
 from mizuoto.engines.omnivoice.loaded import LoadedOmniVoice
@@ -67,6 +68,11 @@ class Native:
         return encode_recording(codec, _CPU, torch.from_numpy(channels.mean(axis=1)), rate).tolist()
 
 
+def train(home: str, data: str, base: str, method: str, params: dict[str, Any]) -> None:
+    with Mizuoto(home=home, device="cpu") as tts:
+        tts.train(data, base=base, method=method, id="tuned", params=params)
+
+
 if __name__ == "__main__":
     native = Native(Path(sys.argv[1]))
-    serve({name: getattr(native, name) for name in ("prepare", "store_adapters", "step", "encode")})
+    serve({"train": train} | {name: getattr(native, name) for name in ("prepare", "store_adapters", "step", "encode")})

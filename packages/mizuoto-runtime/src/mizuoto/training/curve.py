@@ -37,7 +37,7 @@ def draw_curve(losses: Sequence[float], path: Path) -> None:
         pen.line([(_LEFT, y_of(tick)), (_RIGHT, y_of(tick))], _GRID, 2)
         pen.text((_LEFT - 15, y_of(tick)), f"{tick:.4g}", _INK, font, "rm")
     for series, colour, width in ((values, _EACH, 2), (means, _MEAN, 5)):
-        pen.line([(x_of(step), y_of(loss)) for step, loss in zip(steps, series, strict=True)], colour, width, "curve")
+        pen.line([(x_of(step), y_of(loss)) for step, loss in enumerate(series, 1)], colour, width, "curve")
     x, y = x_of(len(values)), y_of(means[-1])
     pen.ellipse([x - 8, y - 8, x + 8, y + 8], _MEAN)
     title = f"Loss at each step, and the mean of the last {window}" if window > 1 else "Loss at each step"

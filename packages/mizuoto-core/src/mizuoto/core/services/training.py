@@ -57,11 +57,12 @@ class TrainingRun:
         base = self._request.base
         # What is set for speaking, such as int8, says nothing about training.
         placement = resolve_placement(base, self._planner.settings, self._planner.device, base.manifest.dtypes[0])
-        if not self._options.get("check_only"):
-            self._runtimes.require(base, download=True)
         recordings = sift(self._data.checked(self._request), self._warnings, skip_bad=self._skips)
         if self._options.get("check_only"):
             return self._result(self._with_text(recordings), None)
+        if self._runtimes.require(base, download=True):
+            self._store.download(base, self._report)
+            self._request = replace(self._request, base=self._planner.catalogue.get(base.id))
         inputs = self._inputs(recordings)
         with storage_errors(f"train {self._request.id}"), self._staging() as staged:
             losses = self._already_trained(inputs)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from mizuoto.core.audio.clips import Clip, read_clip
-from mizuoto.core.audio.origins import Origin, read_origins
+from mizuoto.core.audio.origins import read_origins
 from mizuoto.core.audio.pcm import Samples
 from mizuoto.core.engines.models import Licence, ReferenceLimits
 from mizuoto.core.errors import RequestError, quoted
@@ -52,6 +52,8 @@ def check_rows(
 
     def check(row: DataRow) -> Recording | BadRow:
         try:
+            _require_file(row)
+            _require_licence(row, request.base.manifest.id, licences)
             clip = _read(row, limits)
             language = language_of(row.language) or request.language
         except RequestError as error:
@@ -60,10 +62,6 @@ def check_rows(
         read = partial(_read_again, row, limits, clip.digest)
         example = Example(digest=clip.digest, read=read, text=text, language=language, labels=row.labels)
         recording = Recording(row, example, frames / rate)
-        for origin in read_origins(row.audio):
-            if terms := _barring_licence(origin, request.base.manifest.id, licences):
-                fault = f"was made by {origin.model}, whose licence, {terms}, bars it from other models' training data"
-                return recording.refused(fault, "Take such audio out of the data.")
         if len(text) > _MOST_CHARACTERS + _MOST_CHARACTERS_A_SECOND * recording.seconds:
             fault = f"lasts {recording.seconds:.1f} s, and its transcript has {len(text):,} characters"
             return recording.refused(fault, "Give each clip its own words only.")
@@ -92,21 +90,26 @@ def sift(checked: Sequence[Recording | BadRow], warnings: list[str], *, skip_bad
     raise RequestError("\n  ".join(lines), "\n".join(hints) or None)
 
 
-def _barring_licence(origin: Origin, engine: str, licences: dict[str, Licence]) -> str | None:
-    known = licences.get(str(origin.engine))
-    if origin.engine == engine or (origin.trains_others and (known is None or known.trains_others)):
-        return None
-    return f"the {known.name} ({origin.licence})" if known and known.key == origin.licence else origin.licence
-
-
 def _name(row: DataRow) -> str:
     return repr(str(row.audio)[-1000:])
 
 
-def _read(row: DataRow, limits: ReferenceLimits) -> Clip:
+def _require_file(row: DataRow) -> None:
     if not os.path.isfile(row.audio):  # noqa: PTH113 - pathlib raises for a name that is too long
         fault = "is not a file" if os.path.exists(row.audio) else "does not exist"  # noqa: PTH110
         raise RequestError(f"{_name(row)} {fault}.", "A relative path starts from the folder of its list.")
+
+
+def _require_licence(row: DataRow, engine: str, licences: dict[str, Licence]) -> None:
+    for origin in read_origins(row.audio):
+        known = licences.get(str(origin.engine))
+        if origin.engine != engine and not (origin.trains_others and (known is None or known.trains_others)):
+            terms = f"the {known.name} ({origin.licence})" if known and known.key == origin.licence else origin.licence
+            fault = f"was made by {origin.model}, whose licence, {terms}, bars it from other models' training data"
+            raise RequestError(f"{_name(row)} {fault}.", "Take such audio out of the data.")
+
+
+def _read(row: DataRow, limits: ReferenceLimits) -> Clip:
     return Clip(read_clip(row.audio.absolute(), limits, _name(row)))
 
 
