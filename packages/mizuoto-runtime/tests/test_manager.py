@@ -182,7 +182,7 @@ def test_a_tied_weight_counts_once():
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason=testing.NO_CUDA)
-def test_real_weights_leave_the_gpu_and_come_back():
+def test_real_weights_leave_cuda_and_come_back():
     runtime, engines = TorchRuntime({GPU: 6 << 20}), [Loaded(), Loaded()]
     layers = [nn.Linear(1024, 1024), nn.Linear(1024, 1024)]
     original = layers[0].weight.detach().clone()
