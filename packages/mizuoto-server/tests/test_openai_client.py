@@ -2,10 +2,10 @@ import io
 import wave
 
 import av
-import openai
 import pytest
 import soundfile
 
+openai = pytest.importorskip("openai", reason="needs the official client")
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
 TEXT = "Red comes first. Green follows. Blue ends it."
