@@ -70,3 +70,13 @@ def test_bad_targets_are_refused(tts, tmp_path, refusal):
     assert "--format" in refusal(speech.save, tmp_path / "a.txt").hint
     assert "folder" in refusal(speech.save, tmp_path, "wav").message
     assert refusal(speech.save, tmp_path / "file/a.wav").code == "storage_failed"
+
+
+def test_streamed_opus_does_not_wait_for_a_second_of_audio():
+    class Unseekable(io.BytesIO):
+        def seekable(self):
+            return False
+
+    with AudioWriter(out := Unseekable(), 24000, format="opus") as writer:
+        writer.write(np.sin(np.arange(4800, dtype=np.float32) / 9) / 2)
+        assert out.getvalue().count(b"OggS") > 2  # the first two pages are headers

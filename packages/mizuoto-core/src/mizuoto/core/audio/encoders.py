@@ -11,6 +11,7 @@ from mizuoto.core.audio.pcm import Samples, silence, to_pcm16
 
 #: libsndfile's Vorbis encoder overflows its stack on long writes.
 _BLOCK = 1 << 15
+_SET_OGG_PAGE_LATENCY, _STREAM_PAGE_MS = 0x1302, 60.0
 _LIBSNDFILE = {
     "flac": ("FLAC", "PCM_16"),
     "mp3": ("MP3", "MPEG_LAYER_III"),
@@ -108,6 +109,8 @@ class _Libsndfile:
         self._sound = soundfile.SoundFile(self._spool, "w", rate, 1, subtype, format=container, **constant)
         for name, text in tags.items():
             setattr(self._sound, name, text)
+        if format == "opus" and not seekable:
+            _shorten_pages(self._sound)
         self._is_lossless = format == "flac"
         self._is_empty = True
 
@@ -127,6 +130,15 @@ class _Libsndfile:
     def abandon(self) -> None:
         with suppress(RuntimeError):
             self._sound.close()
+
+
+def _shorten_pages(sound: Any) -> None:
+    """Ogg holds audio back until a page is full, by default a second of it. soundfile does not wrap this command."""
+    import soundfile
+
+    with suppress(AttributeError):
+        milliseconds = soundfile._ffi.new("double*", _STREAM_PAGE_MS)
+        soundfile._snd.sf_command(sound._file, _SET_OGG_PAGE_LATENCY, milliseconds, soundfile._ffi.sizeof("double"))
 
 
 class _Aac:
