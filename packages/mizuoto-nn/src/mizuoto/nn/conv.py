@@ -1,7 +1,7 @@
 """Convolutions over (rows, channels, time) that avoid torch's copies on a CPU.
 
-torch lays both the weights and the signal out anew at every call. Here the larger of the two stays where it is: a long
-signal keeps each step's channels side by side from layer to layer, and a short one meets its weights in a plain product.
+torch lays both the weights and the signal out anew at every call. Here the larger stays where it is: a long signal
+keeps each step's channels side by side from layer to layer, and a short one meets its weights in a plain product.
 """
 
 from collections.abc import Callable

@@ -50,7 +50,8 @@ class Rope:
         own, partner = self._full_width
         if self.pairing == "halves" and x.is_cpu and x.dtype == own.dtype == torch.float32:
             # Half the passes over memory. It rounds once less, which would show in a narrower type.
-            half, turned = x.shape[-1] // 2, x * own
+            half = x.shape[-1] // 2
+            turned: Tensor = x * own
             turned[..., :half].addcmul_(x[..., half:], partner[..., :half])
             turned[..., half:].addcmul_(x[..., :half], partner[..., half:])
             return turned
