@@ -24,9 +24,7 @@ def cached(home):
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
 @pytest.mark.parametrize(("name", "status"), [("SIGKILL", -9), ("SIGINT", 130)])
-def test_the_same_command_goes_on_and_gives_the_same_file(
-    mizuoto, interrupted, write, home, monkeypatch, name, status, names
-):
+def test_a_second_run_goes_on_to_the_same_file(mizuoto, interrupted, write, home, monkeypatch, name, status, names):
     write("out.wav", b"an earlier file")
     command = ["narrate", write("a.txt", TEXT), "-o", "out.wav", "-m", "dummy/clone", "-p", "step_seconds=0.008"]
     returned, errors = interrupted(command, getattr(signal, name), lambda: len(cached(home)) >= 10)

@@ -36,6 +36,7 @@ def check_address(address: str) -> None:
 def connected(address: str) -> Iterator[None]:
     """An app's own connection is used as it is, and left open."""
     import ray
+    from ray.exceptions import RayError
 
     if ray.is_initialized():
         yield
@@ -45,8 +46,9 @@ def connected(address: str) -> Iterator[None]:
             socket.create_connection(place, _CONNECT_SECONDS).close()
         with redirect_stdout(StringIO()):
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (OSError, RuntimeError, ValueError, ImportError) as error:
-        raise MizuotoError(f"Could not join the Ray cluster at {brief(address)}: {error}", _START_HINT) from error
+    except (OSError, RuntimeError, ValueError, ImportError, RayError) as error:
+        message = f"Could not join the Ray cluster at {brief(address)}: {str(error).strip().rstrip('.')}."
+        raise MizuotoError(message, _START_HINT) from error
     try:
         yield
     finally:

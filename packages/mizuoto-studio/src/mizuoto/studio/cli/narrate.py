@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 import click
 
@@ -70,14 +70,12 @@ def command(
     from mizuoto.studio.requests import split_options
 
     direction = Direction(gap=_seconds(gap), max_speed=max_speed, batch_size=batch_size, cache_gb=cache_gb)
-    if not only_plan:
-        _check_output(output)
-    outputs = Outputs(sys.stdout.buffer if output in ("-", None) else str(output), format, subtitles)
+    outputs = None if only_plan else Outputs(_target(output), format, subtitles)
     with Mizuoto(device=device, dtype=dtype) as tts, ProgressDisplay() as progress:
         run, shared = split_options(tts, {**options, "on_progress": progress})
         score = read_score(run, file, shared, kind=kind, encoding=encoding, cast=read_cast(tts, cast))
         chosen = score.chosen(None if chapters is None else _numbers(chapters))
-        if only_plan:
+        if outputs is None:
             _print_plan(tts, score, chosen)
             return
         if save_voice is not None:
@@ -108,16 +106,19 @@ def _numbers(listing: str) -> Iterator[int]:
         yield from range(int(found[1]), int(found[2] or found[1]) + 1)
 
 
-def _check_output(output: str | None) -> None:
+def _target(output: str | None) -> str | IO[bytes]:
     if output is None:
         raise RequestError("No output was given.", "Add -o book.mp3, or -o folder/ for a file a chapter.")
     if output == "-" and (wants_json() or sys.stdout.isatty()):
         raise RequestError("Audio cannot go to a terminal, or beside JSON.", "Give -o a file, or pipe it to a player.")
+    return sys.stdout.buffer if output == "-" else output
 
 
 def _check_voice(tts: Mizuoto, score: Score, name: str) -> None:
+    from mizuoto.studio.requests import STAND_IN_TEXT
+
     narrator = score.casting.options.get(None)
-    if narrator is None or not tts.plan(name.strip() or "-", **narrator).invents_voice:
+    if narrator is None or not tts.plan(STAND_IN_TEXT, **narrator).invents_voice:
         hint = "It needs a model that can clone, text that is no speaker's, and no --ref or --voice."
         raise RequestError("No narrator's voice is invented here, so --save-voice has none to keep.", hint)
     if name.casefold() in {voice.name.casefold() for voice in tts.voices.list()}:
