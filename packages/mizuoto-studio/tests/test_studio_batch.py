@@ -89,7 +89,7 @@ def test_lists_as_people_save_them(mizuoto, write, engine, name, text):
 
 
 def test_plain_lines_are_numbered(mizuoto, write):
-    mizuoto("batch", write("l.txt", "Text\n\nTwo, with a comma.\r\n"), "-o", "out")
+    mizuoto("batch", write("l.txt", "Text\n\nCall, text, or write.\r\n"), "-o", "out")
     assert [(row["file"], row["line"]) for row in results()] == [("0001.wav", 1), ("0002.wav", 3)]
 
 
@@ -170,6 +170,13 @@ def test_only_what_is_changed_missing_or_damaged_is_spoken_again(tts, engine):
     assert engine.batches == [["New."], *([ROWS[n]["text"]] for n in (1, 2, 11))]
     assert (result.spoken, result.skipped, result.rows[1].line) == (4, 9, 2)
     assert Path("out/r2.wav").read_bytes() == before["r2.wav"]
+
+
+def test_rows_that_would_not_share_a_voice_are_pointed_out(tts):
+    assert (
+        "2 rows each get"
+        in batch(tts, ["Part one begins.", "Part two begins."], "out", model="dummy/clone").warnings[0]
+    )
 
 
 def test_lists_may_share_a_folder(tts):

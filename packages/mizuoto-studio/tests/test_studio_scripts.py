@@ -55,8 +55,12 @@ def test_scripts_as_people_type_them(mizuoto, write, text):
     ]
 
 
-def test_headings_are_the_narrators_and_make_chapters(mizuoto, write):
-    plan = mizuoto("narrate", write("s.md", f"# One\n{SCRIPT}# Two\nB: Thanks."), "--plan")
+@pytest.mark.parametrize("heading", ["# Scene {}", "Act {}: Home"])
+def test_headings_are_the_narrators_and_make_chapters(mizuoto, write, heading):
+    write("s.md", f"{heading.format(1)}\n{SCRIPT}{heading.format(2)}\nB: Thanks.")
+    cast = ["--cast", "A=alto", "--cast", "B=bass", "--cast", "Narrator=tenor"]
+    plan = mizuoto("narrate", "s.md", "--plan", "-m", "dummy/speakers", *cast)
+    assert (plan["speakers"][0]["voice"]["speaker"], plan["warnings"]) == ("tenor", [])
     speakers = [[one["speaker"] for one in chapter["segments"]] for chapter in plan["chapters"]]
     assert speakers == [[None, "A", "B", "A"], [None, "B"]]
 

@@ -26,6 +26,7 @@ class Task:
     effort: int
     #: Changes with all that shapes its sound.
     request: str
+    invents_voice: bool
 
 
 @dataclass(frozen=True)
@@ -64,12 +65,18 @@ class Checker:
         if faults:
             raise refusal(name, faults)
         unknown = ", ".join(map(brief, list(reader.unknown_fields)[:20]))
-        return CheckedList(name, tuple(tasks), (f"These fields are not read: {unknown}.",) if unknown else ())
+        warnings = [f"These fields are not read: {unknown}."] if unknown else []
+        if (inventing := sum(task.invents_voice for task in tasks)) > 1:
+            warnings.append(
+                f"{inventing:,} rows each get a newly invented voice. For one voice, give --voice or --ref."
+            )
+        return CheckedList(name, tuple(tasks), tuple(warnings))
 
     def task(self, row: Row) -> Task:
         plan = row.plan(self._run.tts, self._shared)
         kind = Kind.of(plan, self._max_batch(plan.model), self._batch_size)
-        return Task(row, kind, sum(effort_of(segment.text) for segment in plan.segments), request_of(plan))
+        effort = sum(effort_of(segment.text) for segment in plan.segments)
+        return Task(row, kind, effort, request_of(plan), plan.invents_voice)
 
 
 def request_of(plan: Plan) -> str:

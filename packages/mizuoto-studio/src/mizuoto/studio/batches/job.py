@@ -123,7 +123,7 @@ class _Job:
         installed = {model.id for model in self._run.tts.models.list() if model.installed}
         with cluster.connected(address):
             pool = Pool(self._run, groups, self._plans, self._format, workers)
-            with closing(pool.speak()) as finished:
+            with closing(pool.speak(self._report)) as finished:
                 for group, plans, outcomes in finished:
                     if group[0].kind.model in installed:
                         _require_same_weights(plans, outcomes)

@@ -31,8 +31,8 @@ def read_list(name: str, kind: str | None, encoding: str | None) -> Iterator[Rec
     if kind == "jsonl" or (kind is None and re.match(r'\s*(?:\[\s*)?\{\s*"', text)):
         return _json_records(text)
     lines = text.split("\n")
-    header = None if kind == "lines" else find_header(lines)
-    if header and (kind == "csv" or header[1] in lines[header[0]].strip(header[1] + " ")):
+    # Where the name does not say CSV, one field is too few: "Call, text, or write." is no header.
+    if kind != "lines" and (header := find_header(lines, 1 if kind == "csv" else 2)):
         return read_table(lines, *header)
     if kind == "csv" and text.strip():
         hint = "Start it with a header such as id,text. For one text a line, use --as lines."

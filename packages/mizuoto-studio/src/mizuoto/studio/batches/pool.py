@@ -57,7 +57,7 @@ class Pool:
         self._failed_starts = 0
         self.deaths = 0
 
-    def speak(self) -> Generator[Finished, None, None]:
+    def speak(self, tick: Callable[[], None]) -> Generator[Finished, None, None]:
         """Work goes only to a worker that is ready, so none waits on a machine that never comes."""
         try:
             for _ in range(min(self._layout.workers, len(self._waiting))):
@@ -69,7 +69,10 @@ class Pool:
                     plans = self._plans_of(group.tasks)
                     worker = self._idle.pop()
                     self._calls[worker.speak.remote(plans, self._format)] = _Call(worker, group, plans)
-                self._run.report(Progress("generating") if has_begun else Progress("starting", detail="workers"))
+                if has_begun:
+                    tick()
+                else:
+                    self._run.report(Progress("starting", detail="workers"))
                 for reference in ray.wait(list(self._calls), timeout=0.5)[0]:
                     yield from self._ended(reference)
         finally:

@@ -15,14 +15,14 @@ _DELIMITERS = ",;\t|"
 _HEADER_WITHIN_LINES = 20
 
 
-def find_header(lines: list[str]) -> tuple[int, str] | None:
+def find_header(lines: list[str], least_fields: int) -> tuple[int, str] | None:
     """The index of the line that names a `text` column, and its delimiter."""
     found = []
     for index, line in enumerate(lines[:_HEADER_WITHIN_LINES]):
         for delimiter in _DELIMITERS:
             with suppress(csv.Error):
                 names = {field_name(cell) for cell in next(csv.reader([line], delimiter=delimiter), [])}
-                if "text" in names:
+                if "text" in names and len(names.intersection(FIELDS)) >= least_fields:
                     found.append((-len(names.intersection(FIELDS)), index, delimiter))
     return min(found, key=lambda candidate: candidate[:2])[1:] if found else None
 

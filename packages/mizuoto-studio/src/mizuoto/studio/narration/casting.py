@@ -11,6 +11,8 @@ from mizuoto.studio.reading.document import Document, Passage
 from mizuoto.studio.reading.names import name_key
 from mizuoto.studio.requests import STAND_IN_TEXT, Options, overridden, seed_for
 
+_NARRATOR = "narrator"
+
 
 @dataclass(frozen=True)
 class Casting:
@@ -29,8 +31,8 @@ def voices_at_hand(tts: Mizuoto, shared: Options) -> dict[str, str]:
 
 def cast_voices(tts: Mizuoto, document: Document, shared: Options, cast: Mapping[str, object]) -> Casting:
     speakers = document.speakers
-    named = {name_key(name) for name in speakers if name}
-    if cast and not named:
+    named = {name_key(name or _NARRATOR) for name in speakers}
+    if cast and not any(speakers):
         hint = "Start each line with `Name:`, or leave out --cast."
         raise RequestError(f"A cast was given, but the file names no speaker. It was read as {document.kind}.", hint)
     warnings = [f"{brief(name)} is cast, but has no lines." for name in cast if name_key(name) not in named]
@@ -74,7 +76,7 @@ def _roles(
     has_fallback = any(shared.get(name) for name in ("voice", "reference", "attributes"))
     spare = (name for name in tts.models.get(shared.get("model")).speakers if name_key(name) not in keys)
     for speaker, first in speakers.items():
-        key = name_key(speaker or "narrator")
+        key = name_key(speaker or _NARRATOR)
         if key in roles:
             yield speaker, roles[key]
         elif speaker and key in at_hand:

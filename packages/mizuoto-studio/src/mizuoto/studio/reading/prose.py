@@ -60,6 +60,10 @@ def sections(lines: Sequence[str]) -> Iterator[Section]:
         yield Section(title, start + 1, lines[start:])
 
 
+def is_chapter_line(line: str) -> bool:
+    return len(line) <= _LONGEST_TITLE and bool(_CHAPTER_LINE.fullmatch(_title(line)))
+
+
 def _chapter_headings(lines: Sequence[str]) -> dict[int, str]:
     headings = list(_markdown_headings(lines))
     counts = Counter(level for _, level, _ in headings)
@@ -84,7 +88,7 @@ def _markdown_headings(lines: Sequence[str]) -> Iterator[tuple[int, int, str]]:
 
 
 def _plain_headings(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
-    is_heading = [len(line) <= _LONGEST_TITLE and bool(_CHAPTER_LINE.fullmatch(_title(line))) for line in lines]
+    is_heading = list(map(is_chapter_line, lines))
     for index, line in enumerate(lines):
         # Several in a row are a table of contents. One in the middle of a sentence is a wrapped line.
         in_a_list = any(is_heading[max(0, index - 1) : index]) or any(is_heading[index + 1 : index + 2])

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from mizuoto.studio.reading.document import Chapter, Passage
 from mizuoto.studio.reading.names import Names, name_key
-from mizuoto.studio.reading.prose import Section, sections
+from mizuoto.studio.reading.prose import Section, is_chapter_line, sections
 
 _LABEL = re.compile(
     r"(?:[-*>]\s{1,4})?(?P<bold>\*\*|__|\*)?(?P<name>[^\W_][^:：()（）*]{0,40}?)(?P=bold)?"
@@ -73,7 +73,8 @@ def _label(line: str, cast: Collection[str]) -> tuple[str, str] | None:
     name, rest = found["name"].strip().rstrip("_"), line[found.end() :]
     is_a_time = name[-1].isdigit() and rest[:1].isdigit()
     is_plain = all(unicodedata.category(char)[0] in "LMNZ" or char in ".'’-_#&·・" for char in name)
-    if name_key(name) in cast or (is_plain and len(name.split()) <= _MOST_WORDS and not is_a_time):
+    is_a_name = is_plain and len(name.split()) <= _MOST_WORDS and not is_a_time and not is_chapter_line(line)
+    if is_a_name or name_key(name) in cast:
         return name, rest.lstrip()
     return None
 
