@@ -3,10 +3,9 @@
 import logging
 import socket
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
-from io import StringIO
 from urllib.parse import urlsplit
 
 from mizuoto.core import MizuotoError, RequestError, codes, install_command
@@ -44,8 +43,7 @@ def connected(address: str) -> Iterator[None]:
     try:
         if place := _host_and_port(address):  # Ray itself would keep trying for minutes
             socket.create_connection(place, _CONNECT_SECONDS).close()
-        with redirect_stdout(StringIO()):
-            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, RuntimeError, ValueError, ImportError, RayError) as error:
         message = f"Could not join the Ray cluster at {brief(address)}: {str(error).strip().rstrip('.')}."
         raise MizuotoError(message, _START_HINT) from error

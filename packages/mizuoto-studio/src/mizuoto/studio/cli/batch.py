@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections import Counter
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING
 
 import click
@@ -62,18 +64,19 @@ def command(
             return
         if output is None:
             raise RequestError("No output folder was given.", "Add -o DIR.")
-        result = batch(
-            tts,
-            file,
-            output,
-            kind=kind,
-            encoding=encoding,
-            format=format,
-            batch_size=batch_size,
-            ray=ray,
-            workers=workers,
-            **options,
-        )
+        with redirect_stdout(sys.stderr):  # Ray prints a worker's death there, which would spoil --json
+            result = batch(
+                tts,
+                file,
+                output,
+                kind=kind,
+                encoding=encoding,
+                format=format,
+                batch_size=batch_size,
+                ray=ray,
+                workers=workers,
+                **options,
+            )
     _print_summary(result)
     if result.failed:
         click.get_current_context().exit(1)
