@@ -64,13 +64,17 @@ class Sandbox:
         return self._scripts / "mizuoto"
 
     def mizuoto(self, *arguments: object, status: int = 0) -> Any:
-        return json.loads(self.run(self.program, *arguments, "--json", status=status))
+        # Sandboxes run side by side, where the threads of a tiny model only wait for each other.
+        variables = self.variables | {"OMP_NUM_THREADS": "1"}
+        return json.loads(run(self.program, *arguments, "--json", cwd=self.folder, env=variables, status=status))
 
     def run_tests(self, tested: Iterable[Package], held: Iterable[object] = ()) -> None:
         """The checkout's tests, against what is installed here. `held` are pins that test libraries may not lift."""
         self._uv("pip", "install", "--python", self.python, *held, *_test_libraries())
         folders = [package.folder / "tests" for package in tested]
-        self.run(self.python, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", "--rootdir", ROOT, *folders)
+        variables = {name: value for name, value in self.variables.items() if name != "MIZUOTO_MODELS_DIR"}
+        pytest = (self.python, "-m", "pytest", "-q", "-rfE", "--tb=short", "-p", "no:cacheprovider")
+        run(*pytest, "--rootdir", ROOT, *folders, cwd=self.folder, env=variables)
 
     def _uv(self, *arguments: object) -> str:
         return self.run(sys.executable, "-m", "uv", "--no-config", *arguments)
