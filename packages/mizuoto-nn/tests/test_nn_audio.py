@@ -8,6 +8,7 @@ import transformers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
+from torch.nn import functional
 from transformers.models.dac import modeling_dac
 
 from mizuoto.nn import conv, dac, dsp
@@ -32,6 +33,17 @@ def test_a_convolution_equals_torchs(randomised, inputs, outputs, kernel, stride
     x = noise(2, inputs, length + (kernel - 1) * dilation)
     with torch.no_grad():
         torch.testing.assert_close(layer(x), nn.Conv1d.forward(layer, x))
+
+
+@pytest.mark.parametrize(("stride", "dilation", "length"), [(1, 9, 1024), (1, 1, 1300), (3, 1, 3101), (2, 3, 2048)])
+def test_a_long_signal_is_convolved_in_pieces_of_one_shape(randomised, monkeypatch, stride, dilation, length):
+    layer, x = randomised(conv.Conv1d(3, 5, 7, stride, 3 * dilation, dilation)), noise(2, 3, length)
+    shapes, conv2d = [], functional.conv2d
+    monkeypatch.setattr(conv, "_PIECE_VALUES", 1)
+    monkeypatch.setattr(functional, "conv2d", lambda image, *rest: shapes.append(image.shape) or conv2d(image, *rest))
+    with torch.no_grad():
+        torch.testing.assert_close(layer(x), nn.Conv1d.forward(layer, x))
+    assert (len(shapes), len(set(shapes))) == (2, 1)
 
 
 @quick
@@ -73,8 +85,8 @@ def test_hubert_gives_every_state_that_transformers_does(randomised):
     theirs = randomised(transformers.HubertModel(config))
     ours = Hubert(HubertConfig.from_hugging_face(config.to_dict()), accel.Site("test.hubert"))
     loading.load_into(ours, loading.fold_weight_norm(theirs.state_dict()))
-    expected = theirs(noise(2, 3000), output_hidden_states=True).hidden_states
-    torch.testing.assert_close(ours(noise(2, 3000)), list(expected))
+    expected = theirs(noise(2, 13000), output_hidden_states=True).hidden_states
+    torch.testing.assert_close(ours(noise(2, 13000)), list(expected))
 
 
 def test_a_large_hubert_is_refused_by_name():

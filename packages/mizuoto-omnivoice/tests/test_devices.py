@@ -99,6 +99,18 @@ def test_int8_is_named_in_the_result_and_repeats(imported_home, goldens):
     assert (first.samples == again.samples).all()
 
 
+@torch.inference_mode()
+def test_clips_of_many_lengths_give_the_cpus_convolutions_few_shapes(loaded):
+    """oneDNN keeps compiled code for each shape, so memory would grow from request to request."""
+
+    def shapes(frames):
+        with torch.profiler.profile(record_shapes=True) as profile:
+            loaded.codec.decode(loaded.codec.encode(torch.zeros(1, 960 * frames)))
+        return {str(event.input_shapes) for event in profile.events() if event.name == "aten::convolution"}
+
+    assert shapes(72) == shapes(75) != set()
+
+
 def test_scores_that_overflow_are_an_error_and_not_noise(speak):
     with pytest.raises(EngineError, match="overflowed"):
         speak(SynthesisTask(text="Hello.", params={"num_step": 2, "guidance_scale": 3e38}))

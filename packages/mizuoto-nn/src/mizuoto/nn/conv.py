@@ -2,6 +2,7 @@
 
 torch lays both the weights and the signal out anew at every call. Here the larger stays where it is: a long signal
 keeps each step's channels side by side from layer to layer, and a short one meets its weights in a plain product.
+oneDNN also compiles code for every shape that it meets, and keeps up to a gigabyte of it, so it is shown few shapes.
 """
 
 from collections.abc import Callable
@@ -12,10 +13,12 @@ from torch.nn import functional
 
 from mizuoto.runtime import ops, products
 
-__all__ = ["Conv1d", "ConvTranspose1d", "in_tiles"]
+__all__ = ["Conv1d", "ConvTranspose1d", "in_few_lengths", "in_tiles"]
 
 #: The values in a tile's widest signal. Much larger ones leave the cache, and come from the system a page at a time.
 _TILE_VALUES = 1 << 20
+#: The values that oneDNN gives in one call. It gets pieces of one length, and a product takes what is left.
+_PIECE_VALUES = 1 << 17
 
 
 def _runs_tuned(x: Tensor) -> bool:
@@ -27,17 +30,29 @@ def _as_image(x: Tensor) -> Tensor:
     return x.mT.contiguous()[:, None].permute(0, 3, 1, 2)
 
 
+def in_few_lengths(x: Tensor, multiple: int) -> Tensor:
+    """A long signal with zeros after it, for a convolution of torch's own whose extra output is then dropped."""
+    return functional.pad(x, (0, -x.shape[-1] % multiple)) if x.shape[-1] > multiple else x
+
+
 class Conv1d(ops.default.Conv1d):
     def forward(self, x: Tensor) -> Tensor:
         (kernel,), (stride,), (dilation,), padding = self.kernel_size, self.stride, self.dilation, self.padding[0]
         if not _runs_tuned(x) or self.groups != 1 or isinstance(padding, str) or self.padding_mode != "zeros":
             return super().forward(x)
-        if kernel == 1 or x.shape[0] * x.shape[2] // stride < self.out_channels:
-            padded = functional.pad(x, (padding, padding)) if padding else x
-            windows = padded.unfold(2, (kernel - 1) * dilation + 1, stride)[..., ::dilation]
-            return products.linear(windows.transpose(1, 2).flatten(2), self.weight.flatten(1), self.bias).mT
-        weight = self.weight[:, :, None]
-        return functional.conv2d(_as_image(x), weight, self.bias, (1, stride), (0, padding), (1, dilation))[:, :, 0]
+        span, piece = (kernel - 1) * dilation + 1, max(_PIECE_VALUES // max(self.out_channels, 32), 512)
+        padded = functional.pad(x.mT, (0, 0, padding, padding)).mT if padding else x
+        steps = (padded.shape[2] - span) // stride + 1
+        in_pieces = 0 if kernel == 1 or steps < self.out_channels else steps - steps % piece
+        outputs = []
+        for start in range(0, in_pieces * stride, piece * stride):
+            image = _as_image(padded[..., start : start + (piece - 1) * stride + span])
+            convolved = functional.conv2d(image, self.weight[:, :, None], self.bias, (1, stride), 0, (1, dilation))
+            outputs.append(convolved[:, :, 0].mT)
+        if in_pieces < steps:
+            windows = padded[..., in_pieces * stride :].unfold(2, span, stride)[..., ::dilation]
+            outputs.append(products.linear(windows.transpose(1, 2).flatten(2), self.weight.flatten(1), self.bias))
+        return (torch.cat(outputs, dim=1) if len(outputs) > 1 else outputs[0]).mT
 
 
 class ConvTranspose1d(ops.default.ConvTranspose1d):
@@ -47,10 +62,6 @@ class ConvTranspose1d(ops.default.ConvTranspose1d):
         if not _runs_tuned(x) or self.groups != 1 or self.dilation != (1,) or kernel != 2 * stride or extra > padding:
             return super().forward(x)
         rows, _, steps = x.shape
-        if rows * steps >= self.in_channels:
-            weight = self.weight[:, :, None]
-            image = functional.conv_transpose2d(_as_image(x), weight, self.bias, (1, stride), (0, padding), (0, extra))
-            return image[:, :, 0]
         # Each step gives two strides of samples, of which the second overlaps the next step's first.
         early, late = (x.mT @ self.weight.flatten(1)).unflatten(2, (-1, 2, stride)).permute(3, 0, 1, 4, 2)
         output = x.new_zeros(rows, steps + 1, stride, self.out_channels)

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from mizuoto.nn.conv import in_few_lengths
+
 __all__ = ["resample"]
 
 _ZERO_CROSSINGS = 6
@@ -23,6 +25,7 @@ def resample(wave: Tensor, source_rate: int, target_rate: int) -> Tensor:
     cutoff = min(down, up) * _ROLLOFF
     reach = math.ceil(_ZERO_CROSSINGS * down / cutoff)
     padded = functional.pad(wave.reshape(math.prod(wave.shape[:-1]), 1, wave.shape[-1]), (reach, reach + down))
+    padded = in_few_lengths(padded, 1 << 15)
     # Every `down` inputs give `up` outputs, each of those phases through a filter of its own.
     taps = torch.arange(-reach, reach + down, dtype=wave.dtype, device=wave.device) / down
     phases = torch.arange(up, dtype=wave.dtype, device=wave.device) / up

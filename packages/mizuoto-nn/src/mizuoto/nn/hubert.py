@@ -7,6 +7,7 @@ from typing import Any, Self
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mizuoto.nn.conv import Conv1d, in_few_lengths
 from mizuoto.runtime import accel, ops
 
 __all__ = ["Hubert", "HubertConfig"]
@@ -58,7 +59,7 @@ class ConvLayer(nn.Module):
         super().__init__()
         channels, kernel, stride = config.convs[index]
         inputs = config.convs[index - 1][0] if index else 1
-        self.conv = ops.default.Conv1d(inputs, channels, kernel, stride=stride, bias=config.conv_bias)
+        self.conv = Conv1d(inputs, channels, kernel, stride=stride, bias=config.conv_bias)
         self.layer_norm = nn.Identity() if index else ops.default.GroupNorm(channels, channels)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -96,7 +97,7 @@ class PositionEmbedding(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         # An even kernel gives one frame too many.
-        return functional.gelu(self.conv(x.transpose(1, 2))[..., : x.shape[1]]).transpose(1, 2)
+        return functional.gelu(self.conv(in_few_lengths(x.transpose(1, 2), 32))[..., : x.shape[1]]).transpose(1, 2)
 
 
 class Attention(nn.Module):
