@@ -8,12 +8,15 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
+from transformers.utils import logging
 
 _MODEL, _RATE, _BATCH = "openai/whisper-base", 16000, 8
 
 
 def word_error_rate(texts: Sequence[str], takes: Sequence[tuple[NDArray[np.float32], int]]) -> float:
     """Over all the texts together. Only case and punctuation are forgiven."""
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
     processor = WhisperProcessor.from_pretrained(_MODEL)
     model = WhisperForConditionalGeneration.from_pretrained(_MODEL)
     clips = [soxr.resample(samples, rate, _RATE) for samples, rate in takes]

@@ -49,7 +49,7 @@ def _for_positions(graph: Graph, makers: Mapping[str, NodeProto], node: NodeProt
 
     def table(name: str, kinds: tuple[str, ...]) -> str | None:
         pad = _trace(makers, name, kinds)
-        dims = graph.constants[pad.input[0]].dims if pad and pad.input[0] in graph.constants else ()
+        dims = list(graph.constants[pad.input[0]].dims) if pad and pad.input[0] in graph.constants else []
         return pad.input[0] if pad and len(dims) == 3 and dims[0] == 1 and dims[1] % 2 else None
 
     product = _trace(makers, node.output[0], _FROM_KEY_SCORES)
