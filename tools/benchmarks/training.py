@@ -77,7 +77,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--steps", type=int, default=2, help="of the run whose memory is measured")
     # The first nearly fills a micro-batch, which is the most that goes through without recomputing.
-    parser.add_argument("--clips", type=float, nargs="+", default=[28.5, 10], help="the seconds of that run's clips")
+    parser.add_argument("--clips", type=float, nargs="+", default=[28.5, 5], help="the seconds of that run's clips")
     parser.add_argument("--model", type=Path, help="real weights, in place of random ones")
     args = parser.parse_args(argv)
     model = args.model or published_size_checkpoint()

@@ -140,6 +140,8 @@ def test_the_command_shows_the_loss_and_prints_one_json_value(cli, trainer, data
 def test_the_command_checks_data_and_lists_params(cli, trainer, data):
     command = ("train", data, "--base", "toy/base", "--id", "toy/mine")
     assert cli(*command, "--check").out.startswith("2 clips (3.5 s) can be trained on.")
+    (data / "b.wav").write_text("Not audio.")
+    assert cli(*command, "--check", "--skip-bad").err.count("Warning: Left out: ") == 1
     assert cli(*command, "-p", "steps=many").status == 2
     assert not trainer.tasks
     assert "[light: 0.1]" in cli("train", "--help").out

@@ -72,6 +72,8 @@ def test_gradient_checkpointing_computes_twice_and_changes_nothing(train):
 
 
 def test_by_default_only_an_example_over_the_micro_batch_is_recomputed(train):
+    settings = LoopSettings(steps=1, learning_rate=1, micro_batch_tokens=100)
+    assert [settings.recomputed_share(tokens) for tokens in (50, 100, 400)] == [0, 0, 0.75]
     run = train(micro_batch_tokens=8)
     assert len(run.runs) - len(run.passes) == sum(tokens == 9 for tokens, _ in run.passes[:-1]) > 0
 

@@ -1,6 +1,7 @@
 """One step of training: gradients over some batches, and then AdamW."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
@@ -82,11 +83,9 @@ class Learner:
         self._optimizer.zero_grad()
 
     def _forward(self, module: nn.Module, items: Sequence[Any]) -> Tensor:
-        recompute = self._settings.gradient_checkpointing
-        if recompute is None:
-            recompute = sum(map(len, items)) > self._settings.micro_batch_tokens
+        blocks, share = list(self._objective.blocks()), self._settings.recomputed_share(sum(map(len, items)))
         autocast = torch.autocast(self._group.device.type, self._precision) if self._precision else nullcontext()
-        with autocast, _recomputing(self._objective.blocks() if recompute else ()):
+        with autocast, _recomputing(blocks[: math.ceil(share * len(blocks))]):
             loss: Tensor = module(items)
         return loss
 
@@ -101,9 +100,8 @@ def _precision(name: str, device: torch.device) -> torch.dtype | None:
 
 
 @contextmanager
-def _recomputing(blocks: Iterable[nn.Module]) -> Iterator[None]:
+def _recomputing(blocks: Sequence[nn.Module]) -> Iterator[None]:
     """Keep only the blocks' inputs, and run them again on the way back."""
-    blocks = list(blocks)
     for block in blocks:
         block.forward = partial(checkpoint, block.forward, use_reentrant=False)
     try:

@@ -11,6 +11,7 @@ import torch
 from mizuoto.core import codes
 from mizuoto.core.inference import AudioChunk, Cancelled, EngineError, RequestContext
 from mizuoto.core.inference.training import TrainingTask
+from mizuoto.runtime.pages import trim_heap
 from mizuoto.training.batches import batches
 from mizuoto.training.checkpoint import resume, save_checkpoint
 from mizuoto.training.curve import draw_curve
@@ -86,6 +87,7 @@ class _Run:
         return step > self._saved_step and (step % self._settings.save_steps == 0 or overdue)
 
     def _save(self) -> None:
+        trim_heap()  # or what a save, a preview and the export need would come on top of a step's freed memory
         if len(self._losses) == self._saved_step:
             return
         if self._group.launch.leads:

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mizuoto.runtime.pages import discard_mapped
+
 __all__ = ["LoraLinear", "add_lora", "merge_lora"]
 
 
@@ -30,6 +32,7 @@ class LoraLinear(nn.Module):
     def merged(self) -> nn.Linear:
         # A new tensor, because the old one may be mapped from the base model's file.
         weight = torch.addmm(self.base.weight, self.up, self.down, alpha=self.scale)
+        discard_mapped(self.base.weight)
         self.base.weight = nn.Parameter(weight, requires_grad=False)
         return self.base
 

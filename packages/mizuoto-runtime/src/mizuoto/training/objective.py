@@ -26,5 +26,5 @@ class Objective(nn.Module, ABC, Generic[_Item]):
         """These items' share of their batch's loss. However the loop divides a batch, the shares must add up."""
 
     def blocks(self) -> Iterable[nn.Module]:
-        """The modules whose activations may be computed again instead of being kept."""
+        """The modules whose activations may be computed again instead of being kept, in the order that they run."""
         return ()

@@ -23,7 +23,7 @@ class LoopSettings:
     gradient_accumulation_steps: int = 1
     #: A batch goes through the model this many tokens at a time, which bounds memory and changes only rounding.
     micro_batch_tokens: int = 768
-    #: None means only for an example that is longer than `micro_batch_tokens`.
+    #: None means only as far as an example that is longer than `micro_batch_tokens` needs.
     gradient_checkpointing: bool | None = None
     #: "auto", "no", "bf16" or "fp16"
     mixed_precision: str = "auto"
@@ -33,6 +33,12 @@ class LoopSettings:
     @classmethod
     def of(cls, params: Mapping[str, Any]) -> Self:
         return cls(**{field.name: params[field.name] for field in fields(cls) if field.name in params})
+
+    def recomputed_share(self, tokens: int) -> float:
+        """The share of the blocks whose activations are not kept, in a pass of this many tokens."""
+        if self.gradient_checkpointing is None:
+            return max(0.0, 1 - self.micro_batch_tokens / tokens)
+        return float(self.gradient_checkpointing)
 
     def rate_at(self, done: int) -> float:
         """The learning rate after `done` steps. It is never zero, so that every step counts."""

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
 
 import click
+from tqdm import tqdm
 
 from mizuoto.core.cli.options import name_values
 from mizuoto.core.cli.output import print_result, printable
@@ -81,7 +82,7 @@ def command(data: str, base: str, model_id: str, params: tuple[str, ...], device
         lines += [f"Loss curve: {result.loss_curve}"] if result.loss_curve else []
         lines += [f"Preview: {path}" for path in result.previews[-1:]]
         lines.append(f'Try: mizuoto speak "Hello." -m {result.model}')
-    print_result(result, "\n".join(lines), warnings=result.warnings, notices=result.notices)
+    print_result(result, "\n".join(lines), notices=result.notices)
 
 
 def _length(seconds: float) -> str:
@@ -102,10 +103,12 @@ class _Display:
                 self._open_bar(progress)
             self._bar.set_postfix_str(progress.detail, refresh=False)
             self._bar.update(progress.done - self._bar.n)
+        elif progress.stage == "warning":
+            tqdm.write(printable(f"Warning: {progress.detail}"), sys.stderr)
+        elif progress.stage == "previewed":
+            tqdm.write(printable(f"Preview of step {progress.done:.0f}: {progress.detail}"), sys.stderr)
         elif self._bar is None:
             self._show_stage(progress)
-        elif progress.stage == "previewed":
-            self._bar.write(printable(f"Preview of step {progress.done:.0f}: {progress.detail}"), sys.stderr)
 
     def close(self) -> None:
         self._stages.close()
@@ -113,8 +116,6 @@ class _Display:
             self._bar.close()
 
     def _open_bar(self, progress: Progress) -> None:
-        from tqdm import tqdm
-
         self._stages.close()
         self._bar = tqdm(
             desc=f"Training from step {progress.done:.0f}" if progress.done else "Training",

@@ -57,7 +57,7 @@ class TrainingRun:
         base = self._request.base
         # What is set for speaking, such as int8, says nothing about training.
         placement = resolve_placement(base, self._planner.settings, self._planner.device, base.manifest.dtypes[0])
-        recordings = sift(self._data.checked(self._request), self._warnings, skip_bad=self._skips)
+        recordings = sift(self._data.checked(self._request), self._warn, skip_bad=self._skips)
         if self._options.get("check_only"):
             return self._result(self._with_text(recordings), None)
         if self._runtimes.require(base, download=True):
@@ -95,13 +95,18 @@ class TrainingRun:
         if on_progress := self._options.get("on_progress"):
             on_progress(progress)
 
+    def _warn(self, message: str) -> None:
+        """Told at once too, since the result may be hours away."""
+        self._warnings.append(message)
+        self._tell(Progress("warning", detail=message))
+
     def _with_text(self, recordings: list[Recording]) -> list[Recording]:
         with storage_errors("keep the transcripts"):
-            recordings = sift(self._data.transcribed(recordings), self._warnings, skip_bad=self._skips)
+            recordings = sift(self._data.transcribed(recordings), self._warn, skip_bad=self._skips)
         heard = sum(not recording.row.text.strip() for recording in recordings)
         if heard and self._launch.leads:
             write_list(recordings, self._run.heard)
-            self._warnings.append(
+            self._warn(
                 f"Transcripts were filled in for {heard:,} of {len(recordings):,} clips. To correct them, "
                 f"edit a copy of {self._run.heard} and give that as the data."
             )
@@ -141,7 +146,7 @@ class TrainingRun:
         if losses is None or self._options.get("restart") or (receipt and receipt.damaged(self._folder)):
             hint = f"Add --replace, or give another --id. To train it further, give it as the base: --base {model_id}"
             raise RequestError(f"{model_id} is already a model.", hint)
-        self._warnings.append(f"{model_id} was already trained on this data with these params, and is unchanged.")
+        self._warn(f"{model_id} was already trained on this data with these params, and is unchanged.")
         return losses
 
     def _begin(self, inputs: Mapping[str, Any], staged: Path) -> None:
@@ -151,7 +156,7 @@ class TrainingRun:
         staged.mkdir(parents=True)
         require_space(staged, self._store.size(self._request.base), self._request.id)
         if self._options.get("resume") and not self._run.checkpoint.exists():
-            self._warnings.append("There was no checkpoint to resume, so the run began at its first step.")
+            self._warn("There was no checkpoint to resume, so the run began at its first step.")
         self._run.begin(inputs, restart=bool(self._options.get("restart")))
 
     def _train(self, resident: Resident, recordings: Sequence[Recording], staged: Path) -> list[float]:
@@ -178,7 +183,7 @@ class TrainingRun:
             make_generator=runtime.generator,
             is_cancelled=self._is_cancelled,
             on_progress=self._tell,
-            on_warning=self._warnings.append,
+            on_warning=self._warn,
         )
         self._report(Progress("loading"))
         self._runtimes.unload_idle(0)

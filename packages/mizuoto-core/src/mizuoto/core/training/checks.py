@@ -74,12 +74,13 @@ def check_rows(
     return checked
 
 
-def sift(checked: Sequence[Recording | BadRow], warnings: list[str], *, skip_bad: bool) -> list[Recording]:
+def sift(checked: Sequence[Recording | BadRow], warn: Callable[[str], None], *, skip_bad: bool) -> list[Recording]:
     """The good rows. Bad ones are an error, or with `skip_bad` become warnings."""
     good = [row for row in checked if isinstance(row, Recording)]
     bad = [row for row in checked if isinstance(row, BadRow)]
     if not bad or (skip_bad and good):
-        warnings += [f"Left out: {row.fault}" for row in bad]
+        for row in bad:
+            warn(f"Left out: {row.fault}")
         return good
     lines = [f"{len(bad):,} of {len(checked):,} rows cannot be trained on:", *(row.fault for row in bad[:_ROWS_NAMED])]
     if len(bad) > _ROWS_NAMED:

@@ -20,7 +20,7 @@ from mizuoto.engines.omnivoice.text import model_text, on_one_line
 from mizuoto.engines.omnivoice.train.objective import MaskedCodes
 from mizuoto.engines.omnivoice.train.recipe import Recipe, Utterance
 from mizuoto.nn.dsp import resample
-from mizuoto.runtime import loading
+from mizuoto.runtime import loading, pages
 from mizuoto.runtime.engine import AudioChunk, RequestContext, Runtime, SynthesisTask
 from mizuoto.training.encoding import encode_all
 from mizuoto.training.files import save_tensors
@@ -109,9 +109,11 @@ def _preview(loaded: LoadedOmniVoice, task: TrainingTask, runtime: Runtime, ctx:
 
 @contextmanager
 def _visiting(codec: Codec, device: torch.device) -> Iterator[None]:
-    """The codec takes no room on the device while the model trains."""
+    """The codec takes no room while the model trains."""
     codec.to(device)
     try:
         yield
     finally:
-        codec.cpu()
+        for weight in codec.cpu().parameters():
+            pages.discard_mapped(weight)
+        pages.trim_heap()
