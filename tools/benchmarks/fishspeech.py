@@ -5,6 +5,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from itertools import chain, count
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from benchmarks.timing import hardware, interleaved, report, timed
 from mizuoto.core.inference import LoadSpec, Reference, RequestContext, SynthesisTask, Voice, get_runtime
 from mizuoto.nn import dac
 from mizuoto.runtime.accel.testing import NO_CUDA
+from mizuoto.runtime.cpu_linear import tune_linears
 from mizuoto_fishspeech.codec import Codec
 from mizuoto_fishspeech.config import read_model_config
 from mizuoto_fishspeech.folder import load_codec, load_language_model
@@ -25,7 +27,7 @@ from mizuoto_fishspeech.loaded import WINDOW, LoadedFishSpeech
 from mizuoto_fishspeech.model import LanguageModel
 from mizuoto_fishspeech.references import ENCODE_BLOCK
 from mizuoto_fishspeech.sampling import sampling_settings
-from mizuoto_fishspeech.tuning import quantize_language_model, tune_codec, tune_language_model
+from mizuoto_fishspeech.tuning import quantize_language_model, tune_codec
 
 PARTS = ("speak", "frames", "codec")
 MAX_RATIO = 2.0
@@ -67,7 +69,12 @@ def peak_gigabytes(device: str) -> float | None:
 def speak(folder: Path, options: argparse.Namespace) -> bool:
     """Load, and clone a voice twice: every part of the model runs, and the second request finds the voice kept."""
     spec = LoadSpec(
-        model_id="fishspeech/random", model_dir=folder, variant="s2", device=options.device, dtype=options.dtype
+        model_id="fishspeech/random",
+        model_dir=folder,
+        variant="s2",
+        device=options.device,
+        dtype=options.dtype,
+        options={"map_weights": options.map_weights},
     )
     engines = []
     print(f"loading in {spec.dtype}: {timed(lambda: engines.append(LoadedFishSpeech(spec, context())))():.1f} s")
@@ -91,19 +98,20 @@ def speak(folder: Path, options: argparse.Namespace) -> bool:
     return peak is None or report("peak memory", f"{peak:.1f} GB", f"<= {MAX_GIGABYTES:g} GB", peak <= MAX_GIGABYTES)
 
 
-def ready_model(folder: Path, precision: str, device: str) -> LanguageModel:
-    model = load_language_model(folder, read_model_config(folder), precision)
-    if precision == "int8":
+def ready_model(folder: Path, kind: str, device: str) -> LanguageModel:
+    model = load_language_model(folder, read_model_config(folder), "bfloat16" if kind == "mapped" else kind)
+    if kind == "int8":
         quantize_language_model(model, context())
     if device == "cpu":
-        tune_language_model(model, folder, context())
+        tune_linears(model, few_rows=True, copy=kind != "mapped")
     return model.to(device)
 
 
 def next_frame(model: LanguageModel, name: str, options: argparse.Namespace) -> Callable[[], float]:
     generator = FrameGenerator(model, sampling_settings(1.0, 0.9, 30), context())
-    # The end of the turn is hardly ever among the likeliest of 4,097 random scores.
-    frames = generator.frames(torch.randint(256, (1 + model.config.num_codebooks, options.position)), 0)
+    prompt = torch.randint(256, (1 + model.config.num_codebooks, options.position))
+    # Where the speech ends it starts again, from the prompt that is still in the cache.
+    frames = chain.from_iterable(generator.frames(prompt, 0) for _ in count())
     measure = on_device(lambda: next(frames), options.device)
     print(f"{name}: a prompt of {options.position} tokens and the first frame take {measure():.1f} s", flush=True)
     return measure
@@ -111,7 +119,7 @@ def next_frame(model: LanguageModel, name: str, options: argparse.Namespace) -> 
 
 @torch.inference_mode()
 def frames(folder: Path, options: argparse.Namespace) -> bool:
-    names = ("bfloat16", "int8") if options.device == "cpu" else ("bfloat16",)
+    names = ("mapped" if options.map_weights else "bfloat16", "int8") if options.device == "cpu" else ("bfloat16",)
     models = {name: ready_model(folder, name, options.device) for name in names}
     probe = torch.ones(PROBE_BYTES // 4, device=options.device)
     probes = {str(kind): on_device(probe.view(kind).sum, options.device) for kind in (torch.float32, torch.int64)}
@@ -121,10 +129,10 @@ def frames(folder: Path, options: argparse.Namespace) -> bool:
     ratios = {name: seconds[name] * bandwidth / frame_bytes(model) for name, model in models.items()}
     for name, model in models.items():
         print(f"{name}: a frame reads {frame_bytes(model) / 1e9:.1f} GB in {seconds[name]:.3f} s, {ratios[name]:.2f}x")
-    ratio = ratios["bfloat16"]
+    ratio = ratios[names[0]]
     met = report("a frame / reading its weights", f"{ratio:.2f}x", f"<= {MAX_RATIO:g}x", ratio <= MAX_RATIO)
     if "int8" in seconds:
-        gain = seconds["bfloat16"] / seconds["int8"]
+        gain = seconds[names[0]] / seconds["int8"]
         met &= report(
             "a bfloat16 frame / an int8 frame", f"{gain:.2f}x", f">= {MIN_INT8_GAIN:g}x", gain >= MIN_INT8_GAIN
         )
@@ -141,7 +149,7 @@ def codec(folder: Path, options: argparse.Namespace) -> bool:
         tune_codec(codecs["tuned"])
     rate, frame = codecs["plain"].config.sample_rate, codecs["plain"].config.frame_samples
     square = torch.randn(2048, 2048, device=device)
-    for direction, count, piece in (
+    for direction, length, piece in (
         ("decode", WINDOW, torch.randint(256, (config.num_codebooks, WINDOW), device=device)),
         ("encode", ENCODE_BLOCK, torch.randn(ENCODE_BLOCK * frame, device=device) / 10),
     ):
@@ -155,7 +163,7 @@ def codec(folder: Path, options: argparse.Namespace) -> bool:
         contenders = {name: streaming(model) for name, model in codecs.items()}
         seconds = interleaved(contenders | {"limit": on_device(lambda: square @ square, device)}, options.rounds)
         seconds["limit"] *= counter.get_total_flops() / (2 * len(square) ** 3)
-        figures = ", ".join(f"{name} {value * rate / (count * frame):.2f}" for name, value in seconds.items())
+        figures = ", ".join(f"{name} {value * rate / (length * frame):.2f}" for name, value in seconds.items())
         print(f"{direction}, seconds an audio second: {figures}", flush=True)
     return True
 
@@ -183,6 +191,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument(
         "--dtype", choices=("bfloat16", "float16", "float32", "int8"), default="bfloat16", help="of speak"
     )
+    parser.add_argument("--map-weights", action="store_true", help="the load option: bfloat16 on torch's own kernel")
     parser.add_argument("--position", type=int, default=300, help="tokens before the timed frames")
     parser.add_argument("--rounds", type=int, default=9)
     options = parser.parse_args(argv)

@@ -89,9 +89,17 @@ def test_lower_precisions_stay_near_float32_and_speak(load, loaded, cases, conte
     assert 0 < np.abs(samples).max() <= 1
 
 
+def test_mapped_weights_stay_in_their_files(load, cases, codes_of):
+    loaded = load(dtype="bfloat16", options={"map_weights": True})
+    attention = loaded.model.slow.layers[0].self_attn
+    assert attention.q_proj.weight.data_ptr() + attention.q_proj.weight.nbytes == attention.k_proj.weight.data_ptr()
+    assert len(codes_of(loaded, cases["first_frame_repeat"].task)) == 10
+
+
 def test_int8_takes_both_transformers_but_not_the_heads_or_the_codec(load):
     loaded = load(dtype="int8")
-    plain = [name for name, layer in loaded.model.named_modules() if isinstance(layer, torch.nn.Linear)]
+    layers = [(name, layer) for name, layer in loaded.model.named_modules() if hasattr(layer, "in_features")]
+    plain = [name for name, layer in layers if not isinstance(layer, int8.Int8Linear)]
     assert plain == ["slow_head", "fast_head"]
     assert not any(isinstance(layer, int8.Int8Linear) for layer in loaded.codec.modules())
 

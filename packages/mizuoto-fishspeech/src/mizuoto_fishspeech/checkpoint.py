@@ -86,10 +86,6 @@ def model_state(stored: Mapping[str, Tensor], model: LanguageModel) -> dict[str,
     return state
 
 
-def read_model_state(folder: Path, model: LanguageModel) -> dict[str, Tensor]:
-    return model_state(loading.load_state_dict(folder / "model.safetensors"), model)
-
-
 def _dac_names(config: CodecConfig) -> dict[str, str]:
     """Upstream numbers the parts of its encoder and decoder. This maps each one's prefix to ours."""
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from mizuoto.runtime import loading
 from mizuoto.text.tokenize.bpe import Bpe, load_bpe
-from mizuoto_fishspeech.checkpoint import fill_codec, read_model_state
+from mizuoto_fishspeech.checkpoint import fill_codec, model_state
 from mizuoto_fishspeech.codec import Codec
 from mizuoto_fishspeech.config import ModelConfig, read_codec_config
 from mizuoto_fishspeech.model import LanguageModel
@@ -36,5 +36,6 @@ def load_language_model(folder: Path, config: ModelConfig, precision: str) -> La
     """For int8, the weights stay as they are stored until each is quantised."""
     model = LanguageModel(config)
     dtype = None if precision == "int8" else loading.torch_dtype(precision)
-    loading.load_into(model, read_model_state(folder, model), source=f"The language model in {folder}", dtype=dtype)
+    state = model_state(loading.load_state_dict(folder / "model.safetensors"), model)
+    loading.load_into(model, state, source=f"The language model in {folder}", dtype=dtype)
     return model

@@ -12,7 +12,7 @@ from mizuoto.core import codes
 from mizuoto.core.inference import AudioChunk, EngineError, LoadedEngine, LoadSpec, RequestContext, SynthesisTask, Voice
 from mizuoto.nn import dac
 from mizuoto.nn.cache import StaticCache
-from mizuoto.runtime import loading
+from mizuoto.runtime import cpu_linear, loading
 from mizuoto.runtime.handles import ModelHandle
 from mizuoto_fishspeech import folder, references, tuning
 from mizuoto_fishspeech.config import read_model_config
@@ -45,7 +45,8 @@ class LoadedFishSpeech(LoadedEngine):
             if spec.dtype == "int8":
                 tuning.quantize_language_model(self.model, ctx)
             if spec.device == "cpu":
-                tuning.tune_language_model(self.model, spec.model_dir, ctx)
+                copy = not spec.options.get("map_weights")
+                cpu_linear.tune_linears(self.model, few_rows=True, copy=copy, after_layer=ctx.check_cancel)
         self.handles = (
             ModelHandle(self.model, name="fishspeech.language_model", load_device=spec.device),
             ModelHandle(self.codec, name="fishspeech.codec", load_device=codec_device),

@@ -1,16 +1,12 @@
 """This CPU's fastest layers, for weights that will stay on it."""
 
-from functools import lru_cache
-from pathlib import Path
-
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from mizuoto.core.inference import RequestContext
 from mizuoto.nn import causal_cpu
 from mizuoto.runtime import int8, ops
-from mizuoto.runtime.cpu_linear import PackedLinear, tune_linears
-from mizuoto_fishspeech.checkpoint import read_model_state
+from mizuoto.runtime.cpu_linear import PackedLinear
 from mizuoto_fishspeech.codec import Codec
 from mizuoto_fishspeech.model import LanguageModel
 
@@ -20,17 +16,6 @@ def quantize_language_model(model: LanguageModel, ctx: RequestContext) -> None:
     for stack in (model.slow, model.fast):
         int8.quantize(stack, few_rows=True, after_layer=ctx.check_cancel)
         stack.float()
-
-
-def tune_language_model(model: LanguageModel, folder: Path, ctx: RequestContext) -> None:
-    """Never more than one layer's weights are held twice."""
-
-    @lru_cache(maxsize=1)
-    def mapped_for(layer: tuple[str, ...]) -> dict[str, Tensor]:
-        ctx.check_cancel()
-        return read_model_state(folder, model)
-
-    tune_linears(model, lambda name: mapped_for(tuple(name.split(".")[:3]))[name])
 
 
 def tune_codec(codec: Codec) -> None:

@@ -2,7 +2,7 @@
 
 Decoding multiplies one vector by each matrix, so its limit is the memory's bandwidth. With AVX-512's bfloat16
 instructions, torch hands that to oneDNN, which lays the matrix out afresh at every call and reaches half of the limit.
-Without them it is near the limit, but a prompt of many vectors is several times slower than in float32.
+Without them it is bound by arithmetic (see `vector_linear`), and a prompt is several times slower than in float32.
 """
 
 from collections.abc import Callable
@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mizuoto.runtime import ops, products
+from mizuoto.runtime import ops, pages, products, vector_linear
 
 __all__ = ["tune_linears"]
 
@@ -44,25 +44,34 @@ def _can_pack() -> bool:
     return bool(native and native() and _onednn_has_bfloat16())
 
 
-def tune_linears(module: nn.Module, reread: Callable[[str], Tensor] | None = None) -> None:
+def _tuned(layer: nn.Linear, *, few_rows: bool, copy: bool) -> nn.Module:
+    pack = copy and _can_pack()
+    if copy and few_rows and not pack and vector_linear.suits(layer):
+        return vector_linear.VectorLinear(layer)
+    if not pack and _onednn_has_bfloat16():
+        return layer
+    tuned = (PackedLinear if pack else WideningLinear)(layer.in_features, layer.out_features, bias=False)
+    weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), 1) if pack else layer.weight.detach()
+    tuned.weight, tuned.bias = nn.Parameter(weight, requires_grad=False), layer.bias
+    return tuned
+
+
+def tune_linears(
+    module: nn.Module, *, few_rows: bool = False, copy: bool = True, after_layer: Callable[[], object] | None = None
+) -> None:
     """Replace each bfloat16 `ops.default.Linear` below `module` by the kind that is fastest on this CPU.
 
-    Packing copies a weight. If that is mapped from a file, the pages read would stay in memory beside the copy for as
-    long as any tensor of the file lives. `reread` avoids it: given a weight's name, it maps that weight anew.
+    `few_rows` is for a model that mostly decodes one position at a time. Some kinds `copy` the weight, and what was
+    mapped from a file is then given back to the system. `after_layer` may raise, to cancel.
     """
-    pack = _can_pack()
-    if not pack and _onednn_has_bfloat16():
-        return
     for name in [name for name, layer in module.named_modules() if name and type(layer) is ops.default.Linear]:
         layer = module.get_submodule(name)
         assert isinstance(layer, ops.default.Linear)
         if layer.weight.dtype != torch.bfloat16 or layer.weight.device.type != "cpu":
             continue
-        tuned = (PackedLinear if pack else WideningLinear)(layer.in_features, layer.out_features, bias=False)
-        weight = layer.weight.detach()
-        if pack:
-            weight = reread(f"{name}.weight").to(torch.bfloat16) if reread else weight
-            weight = torch.ops.mkldnn._reorder_linear_weight(weight, 1)
-        tuned.weight, tuned.bias = nn.Parameter(weight, requires_grad=False), layer.bias
-        parent, _, attribute = name.rpartition(".")
-        setattr(module.get_submodule(parent), attribute, tuned.eval())
+        tuned = _tuned(layer, few_rows=few_rows, copy=copy)
+        module.set_submodule(name, tuned.eval())
+        if isinstance(tuned, PackedLinear | vector_linear.VectorLinear):
+            pages.discard_mapped(layer.weight)
+        if after_layer:
+            after_layer()

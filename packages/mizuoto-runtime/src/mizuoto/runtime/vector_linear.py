@@ -1,0 +1,89 @@
+"""A bfloat16 linear layer for one vector at a time, on x86 processors that have no bfloat16 instructions.
+
+There torch's own product is bound by arithmetic: it widens the vector again for every output. FBGEMM's kernel for
+embedding bags adds up rows of a table, each times a number, with the sums in registers. With a row for each input and
+a bag for each block of outputs, that is the same product, of the same weights and also summed in float32.
+"""
+
+import math
+import mmap
+from contextlib import suppress
+from functools import lru_cache
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mizuoto.runtime import products
+
+#: Outputs in a bag: as many as AVX2's registers hold the sums of.
+BLOCK = 64
+#: Parts of a block that are read side by side. A core that follows one alone waits for the memory.
+_STREAMS = 4
+#: Weights that are widened at a time for many vectors: few enough to stay in the processor's cache.
+_WIDENED = 1 << 20
+
+
+def suits(layer: nn.Linear) -> bool:
+    x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    return x86 and "fbgemm" in torch.backends.quantized.supported_engines and layer.out_features % BLOCK == 0
+
+
+def _interleaved(rows: Tensor) -> Tensor:
+    return rows.unflatten(1, (math.gcd(rows.shape[1], _STREAMS), -1)).mT.flatten(1)
+
+
+def _contiguous(weight: Tensor) -> Tensor:
+    """A copy, in huge pages where the system has them: they are quicker to fill, and quicker to read."""
+    if not hasattr(mmap, "MADV_HUGEPAGE"):
+        return weight.contiguous()
+    try:
+        memory = mmap.mmap(-1, weight.nbytes, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    except OSError as error:
+        raise MemoryError(f"{weight.nbytes:,} bytes cannot be allocated") from error
+    with suppress(OSError):
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return torch.frombuffer(memory, dtype=weight.dtype).view(weight.shape).copy_(weight)
+
+
+@lru_cache(maxsize=32)
+def _bags(blocks: int, inputs: int, vectors: int) -> tuple[Tensor, Tensor]:
+    """The table's rows, and where each bag starts. A block serves all vectors in turn, while it is in the cache."""
+    rows = _interleaved(torch.arange(blocks * inputs, dtype=torch.int32).view(blocks, inputs))
+    return rows[:, None].expand(-1, vectors, -1).flatten(), torch.arange(
+        blocks * vectors + 1, dtype=torch.int32
+    ) * inputs
+
+
+class VectorLinear(nn.Module):
+    """Forward only. Its weight is a copy, laid out as (blocks, inputs, `BLOCK`)."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        self.in_features, self.out_features, self.bias = layer.in_features, layer.out_features, layer.bias
+        weight = _contiguous(layer.weight.detach().unflatten(0, (-1, BLOCK)).mT)
+        self.weight = nn.Parameter(weight, requires_grad=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        vectors = x.detach().reshape(-1, self.in_features)
+        output = self._bagged(vectors) if 0 < len(vectors) < products.WIDEN_FROM else self._widened(vectors.float())
+        output = output.reshape(*x.shape[:-1], self.out_features)
+        return (output if self.bias is None else output + self.bias).to(x.dtype)
+
+    def _bagged(self, vectors: Tensor) -> Tensor:
+        blocks = len(self.weight)
+        rows, starts = _bags(blocks, self.in_features, len(vectors))
+        factors = _interleaved(vectors).expand(blocks, -1, -1).flatten()
+        sums = functional.embedding_bag(
+            rows, self.weight.flatten(0, 1), starts, mode="sum", per_sample_weights=factors, include_last_offset=True
+        )
+        return sums.view(blocks, -1, BLOCK).transpose(0, 1)
+
+    def _widened(self, vectors: Tensor) -> Tensor:
+        step = max(1, _WIDENED // (self.in_features * BLOCK))
+        scratch = vectors.new_empty(self.in_features, min(step, len(self.weight)), BLOCK)
+        parts = [
+            vectors @ scratch[:, : len(blocks)].copy_(blocks.transpose(0, 1)).flatten(1)
+            for blocks in self.weight.split(step)
+        ]
+        return torch.cat(parts, dim=1)
