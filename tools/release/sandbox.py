@@ -31,8 +31,6 @@ class Sandbox:
         self.variables = for_uv | inherited
         self.variables |= {
             "MIZUOTO_HOME": str(folder / "home"),
-            # Shared with the sandboxes beside it, so that a voice is downloaded once.
-            "MIZUOTO_MODELS_DIR": str(folder.with_name("models")),
             "PATH": f"{self._scripts}{os.pathsep}{os.environ.get('PATH', '')}",
             "PYTHONUTF8": "1",
         }
@@ -64,17 +62,20 @@ class Sandbox:
         return self._scripts / "mizuoto"
 
     def mizuoto(self, *arguments: object, status: int = 0) -> Any:
-        # Sandboxes run side by side, where the threads of a tiny model only wait for each other.
-        variables = self.variables | {"OMP_NUM_THREADS": "1"}
+        variables = self.variables | {
+            # Sandboxes run side by side, where the threads of a tiny model only wait for each other.
+            "OMP_NUM_THREADS": "1",
+            # They share their models, so that a voice is downloaded once.
+            "MIZUOTO_MODELS_DIR": str(self.folder.with_name("models")),
+        }
         return json.loads(run(self.program, *arguments, "--json", cwd=self.folder, env=variables, status=status))
 
     def run_tests(self, tested: Iterable[Package], held: Iterable[object] = ()) -> None:
         """The checkout's tests, against what is installed here. `held` are pins that test libraries may not lift."""
         self._uv("pip", "install", "--python", self.python, *held, *_test_libraries())
         folders = [package.folder / "tests" for package in tested]
-        variables = {name: value for name, value in self.variables.items() if name != "MIZUOTO_MODELS_DIR"}
-        pytest = (self.python, "-m", "pytest", "-q", "-rfE", "--tb=short", "-p", "no:cacheprovider")
-        run(*pytest, "--rootdir", ROOT, *folders, cwd=self.folder, env=variables)
+        options = ("-q", "-rfE", "--tb=short", "-p", "no:cacheprovider", "--rootdir", ROOT)
+        self.run(self.python, "-m", "pytest", *options, *folders)
 
     def _uv(self, *arguments: object) -> str:
         return self.run(sys.executable, "-m", "uv", "--no-config", *arguments)
