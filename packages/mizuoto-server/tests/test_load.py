@@ -1,3 +1,4 @@
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
@@ -22,6 +23,23 @@ def test_fifty_requests_each_get_their_own_audio_and_share_batches(client, engin
     for seed, reply in enumerate(replies):
         assert reply.result().content == pcm(texts[seed], model="dummy/batch", seed=seed)
     until(lambda: client.requests() == 0)
+
+
+def test_long_texts_are_planned_one_at_a_time_and_short_ones_pass_them(client, tts, until, monkeypatch):
+    planning, gate, stream = [], threading.Event(), tts.stream
+
+    def slow(text, **options):
+        if text == FORTY:
+            planning.append(text)
+            gate.wait(60)
+        return stream(text, **options)
+
+    monkeypatch.setattr(tts, "stream", slow)
+    with client.unread(FORTY), client.unread(FORTY):
+        until(lambda: planning and client.requests() == 2)
+        assert (client.speak().status_code, len(planning)) == (200, 1)
+        gate.set()
+        until(lambda: len(planning) == 2)
 
 
 def test_past_the_queue_the_answer_is_429(serve, engine, refusal, until):

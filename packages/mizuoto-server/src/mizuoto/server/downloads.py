@@ -4,13 +4,8 @@ import threading
 from dataclasses import dataclass, field
 from typing import Any
 
-from mizuoto.core import Mizuoto, MizuotoError, ModelInfo, Progress, codes
-from mizuoto.server.errors import as_api_error
-
-
-def stop_if_set(cancel: threading.Event) -> None:
-    if cancel.is_set():
-        raise MizuotoError("The download was cancelled.", code=codes.CANCELLED)
+from mizuoto.core import Mizuoto, ModelInfo, Progress
+from mizuoto.server.errors import as_api_error, stop_if_set
 
 
 @dataclass

@@ -14,6 +14,9 @@ from mizuoto.server.errors import too_large
 
 Write = Callable[[NDArray[np.float32]], None]
 
+#: Enough for a lossy encoder's first frame, which then leaves without waiting for the rest of its chunk.
+_OPENING_SECONDS = 0.1
+
 
 class _Pipe:
     def __init__(self, send: Callable[[bytes], None]) -> None:
@@ -32,10 +35,18 @@ class _Pipe:
 @contextmanager
 def streamed(stream: SpeechStream, format: str, send: Callable[[bytes], None]) -> Iterator[Write]:
     """Nothing is sent before the first samples, and after an error the encoding is not brought to its end."""
-    with AudioWriter(
-        cast(IO[bytes], _Pipe(send)), stream.sample_rate, format=format, origins=[stream.origin]
-    ) as writer:
-        yield writer.write
+    pipe = cast(IO[bytes], _Pipe(send))
+    opening = round(_OPENING_SECONDS * stream.sample_rate)
+    with AudioWriter(pipe, stream.sample_rate, format=format, origins=[stream.origin]) as writer:
+
+        def write(samples: NDArray[np.float32]) -> None:
+            nonlocal opening
+            if opening:
+                writer.write(samples[:opening])
+            writer.write(samples[opening:])
+            opening = 0
+
+        yield write
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import threading
 from typing import Any
 
 from starlette.exceptions import HTTPException
@@ -74,6 +75,11 @@ def not_found(error: RequestError, kind: str) -> ApiError:
 
 def too_large(what: str, limit: str, param: str | None = None) -> ApiError:
     return ApiError(f"{what} is over the limit of {limit}.", status=413, code="request_too_large", param=param)
+
+
+def stop_if_set(cancel: threading.Event) -> None:
+    if cancel.is_set():
+        raise MizuotoError("The request was cancelled.", code=codes.CANCELLED)
 
 
 def shown(value: object) -> str:

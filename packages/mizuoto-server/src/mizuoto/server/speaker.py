@@ -2,18 +2,18 @@
 
 import threading
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from mizuoto.core import Mizuoto, MizuotoError, ModelInfo, RequestError, SpeechStream, codes
 from mizuoto.server.bodies import Voicing
 from mizuoto.server.config import ServerConfig
-from mizuoto.server.downloads import stop_if_set
-from mizuoto.server.errors import ApiError, as_api_error, not_found
+from mizuoto.server.errors import ApiError, as_api_error, not_found, stop_if_set
 from mizuoto.server.uploads import decoded, within_limit
 
 PCM_RATE = 24000
+_LONG_TEXT_CHARS = 500
 _STOCK_MODELS = ("tts-1", "gpt-4o-mini-tts")
 _STOCK_VOICES = (
     *("default", "alloy", "ash", "ballad", "cedar", "coral", "echo"),
@@ -41,6 +41,7 @@ class Speaker:
     def __init__(self, tts: Mizuoto, config: ServerConfig) -> None:
         self._tts = tts
         self._config = config
+        self._planning = threading.Lock()
 
     @property
     def default_model(self) -> str:
@@ -74,19 +75,24 @@ class Speaker:
         return self._instructed(options, body, model) if body.instructions.strip() else Order(options)
 
     def stream(self, text: str | Iterable[str], options: dict[str, Any], cancel: threading.Event) -> SpeechStream:
-        # Core's own first-use download would also fetch other voices, and a transcriber.
-        begin = partial(self._tts.stream, text, **options, download=False, cancel=cancel)
         try:
-            return begin()
+            return self._planned(text, options, cancel)
         except MizuotoError as error:
             is_absent = error.code in (codes.MODEL_MISSING, codes.MODEL_CORRUPT)
             if not (is_absent and self.downloads_itself(self.model(options["model"]))):
                 raise as_api_error(error, self._field_at_fault(error, options)) from error
         self._tts.models.download(options["model"], on_progress=lambda _: stop_if_set(cancel))
-        return begin()
+        return self._planned(text, options, cancel)
 
     def downloads_itself(self, model: ModelInfo) -> bool:
         return model.auto_download and not model.imported and model.id == self.default_model
+
+    def _planned(self, text: str | Iterable[str], options: dict[str, Any], cancel: threading.Event) -> SpeechStream:
+        # Planning is pure Python. Many long texts at once would starve the event loop, so they take turns.
+        with self._planning if isinstance(text, str) and len(text) > _LONG_TEXT_CHARS else nullcontext():
+            stop_if_set(cancel)
+            # Core's own first-use download would also fetch other voices, and a transcriber.
+            return self._tts.stream(text, **options, download=False, cancel=cancel)
 
     def _voice(self, body: Voicing, model: ModelInfo) -> str | None:
         """A stock name is the model's own voice, unless the model has a voice of that name."""
