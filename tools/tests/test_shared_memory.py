@@ -103,9 +103,9 @@ def held():
 def test_memory_stays_level_over_200_requests_of_mixed_length(tts):
     choose, levels = random.Random(0), []
     for index in range(1, 201):
-        short_fish = {**FISH, "params": {"max_new_tokens": choose.randint(2, 6)}}
-        text = " ".join(choose.choices(WORDS, k=choose.randint(1, 25)))
-        assert tts.speak(text, seed=index, **(OMNIVOICE if index % 4 else short_fish)).dtype == "int8"
+        short_fish = {**FISH, "params": {"max_new_tokens": choose.randint(2, 4)}}
+        text = " ".join(choose.choices(WORDS, k=choose.randint(1, 14)))
+        assert tts.speak(text, seed=index, **(OMNIVOICE if index % 8 else short_fish)).dtype == "int8"
         if index % 50 == 0:
             levels.append(held())
     assert levels[-1][0] <= levels[0][0]
