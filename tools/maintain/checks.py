@@ -18,7 +18,7 @@ def lint(argv: list[str]) -> int:
         _run("ruff", "-m", "ruff", "check", "."),
         _run("ruff format", "-m", "ruff", "format", "--check", "."),
         _run("mypy", "-m", "mypy", *(str(path.relative_to(ROOT)) for path in sources)),
-        _run("import-linter", "-c", importlinter),
+        _run("import-linter", "-c", importlinter, "--no-logo"),
     )
 
 

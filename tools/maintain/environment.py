@@ -46,7 +46,7 @@ def _prepare() -> None:
         subprocess.check_call([sys.executable, "-m", "venv", _HATCH])
     subprocess.check_call([_python(_HATCH), "-m", "pip", "install", "-qq", "hatch>=1.18,<2"])
     hatch = [str(_python(_HATCH)), "-m", "hatch"]
-    variables = os.environ | {"HATCH_DATA_DIR": str(_HATCH / "data"), "PIP_QUIET": "2"}
+    variables = os.environ | {"HATCH_DATA_DIR": str(_HATCH / "data"), "PIP_QUIET": "2", "PIP_COMPILE": "0"}
     # Made afresh, since hatch notices a new dependency but not a new entry point.
     subprocess.check_call([*hatch, "env", "remove", "default"], cwd=ROOT, env=variables)
     subprocess.check_call([*hatch, "env", "create", "default"], cwd=ROOT, env=variables)

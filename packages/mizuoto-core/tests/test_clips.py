@@ -5,6 +5,7 @@ import pytest
 import soundfile
 
 from mizuoto.core.audio import decoding
+from mizuoto.core.inference import EngineError
 
 
 def encoded_by_av(source, container, codec):
@@ -106,3 +107,19 @@ def test_a_missing_transcript_is_heard_once(toy, transcriber, tts, clip):
         assert "What it says." in tts.speak("Hi.", model="toy/default", reference=clip()).warnings[0]
     assert engine.tasks[1].voice.references[0].transcript == "What it says."
     assert tts.voices.add("me", clip()).transcripts == ("What it says.",)
+
+
+def test_one_requests_ban_on_downloads_does_not_bind_the_next(transcriber, tts, clip, refusal, monkeypatch):
+    class Ears:
+        def __init__(self, model, device, download):
+            self.download = download
+
+        def transcribe(self, samples, language):
+            if not self.download:
+                raise EngineError("Not downloaded.", code="model_missing")
+            return "Heard."
+
+    transcriber()
+    monkeypatch.setattr("toy_ears.Ears", Ears)
+    assert refusal(tts.transcribe, clip(), download=False).code == "model_missing"
+    assert tts.transcribe(clip()) == "Heard."

@@ -1,6 +1,7 @@
 """Progress bars on standard error."""
 
 import sys
+import threading
 import time
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ _BYTES = ("downloading", "copying")
 #: A step of an engine. It is shown beside the bar of the whole text.
 _STEPS = ("generating", "verifying")
 _QUIET_SECONDS = 1.0
+_TICK_SECONDS = 0.5
 
 
 class ProgressDisplay:
@@ -20,8 +22,23 @@ class ProgressDisplay:
         self._bar: Any = None
         self._started = time.monotonic()
         self._on_a_terminal = sys.stderr.isatty()
+        self._latest: Progress | None = None
+        self._lock = threading.Lock()
+        self._ended = threading.Event()
 
     def __call__(self, progress: Progress) -> None:
+        with self._lock:
+            self._latest = progress
+            self._draw(progress)
+
+    def _tick(self) -> None:
+        """Loading and transcribing report once and then take long. The clock beside them shows that work goes on."""
+        while not self._ended.wait(_TICK_SECONDS):
+            with self._lock:
+                if self._latest and not self._ended.is_set():
+                    self._draw(self._latest)
+
+    def _draw(self, progress: Progress) -> None:
         is_step = progress.stage in _STEPS
         if is_step and not self._on_a_terminal:
             return
@@ -32,6 +49,8 @@ class ProgressDisplay:
             return
         if progress.stage in _BYTES:
             self._started = time.monotonic()
+            if progress.done == progress.total:  # the next stage may be slow to report
+                self._latest = None
         elif time.monotonic() - self._started < self._quiet_seconds():
             self._close_bar()
             return
@@ -44,10 +63,14 @@ class ProgressDisplay:
         self._bar.update(progress.done - self._bar.n)
 
     def __enter__(self) -> Self:
+        if self._on_a_terminal:
+            threading.Thread(target=self._tick, name="mizuoto:progress", daemon=True).start()
         return self
 
     def __exit__(self, *failure: object) -> None:
-        self._close_bar()
+        with self._lock:
+            self._ended.set()
+            self._close_bar()
 
     def _quiet_seconds(self) -> float:
         return _QUIET_SECONDS if self._on_a_terminal else 5 * _QUIET_SECONDS

@@ -111,5 +111,7 @@ def _stored_entry(manifest: EngineManifest, model_id: str, receipt: Receipt, lis
     gain_db = min((entry.gain_db for entry in manifest.models if entry.variant == receipt.variant), default=0.0)
     title = model_id.partition("/")[2]
     base = listed or ModelEntry(id=model_id, title=title, variant="", assets=assets, gain_db=gain_db)
-    traits: dict[str, Any] = {name: tuple(value) if isinstance(value, list) else value for name, value in receipt.traits.items()}
+    traits: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value for name, value in receipt.traits.items()
+    }
     return attrs.evolve(base, variant=receipt.variant or "", **traits)

@@ -38,10 +38,16 @@ class Transcription:
     def heard(self, samples: Samples, language: str | None, *, download: bool) -> str:
         with self._lock, engine_errors("The transcriber"):
             choice = self._choice()
-            if self._loaded is None or self._loaded[0] != choice:
-                device = self._device or self._settings.get("device")
-                self._loaded = choice, import_object(choice[0])(choice[1], device, download)
-            return self._loaded[1].transcribe(samples, language).strip()
+            if self._loaded and self._loaded[0] == choice:
+                transcriber = self._loaded[1]
+            else:
+                transcriber = import_object(choice[0])(
+                    choice[1], self._device or self._settings.get("device"), download
+                )
+            text = transcriber.transcribe(samples, language).strip()
+            # Kept only once it has worked, so that one request's `download` does not bind the next.
+            self._loaded = choice, transcriber
+            return text
 
     def filled_in(self, clip: Clip, *, download: bool) -> Clip:
         """The clip with a transcript. Its language is not assumed to be that of the text to speak."""
