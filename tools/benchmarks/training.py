@@ -45,7 +45,7 @@ def compare_step(model: Path, method: str, rounds: int) -> bool:
             return warmed_up(name, workers)()
 
     with ExitStack() as workers:
-        # Full training takes 12 GB, so those two are never in memory together.
+        # Full training takes 10 GB before activations, so those two are never in memory together.
         steps = {
             name: partial(in_a_new_process, name) if method == "full" else warmed_up(name, workers) for name in TRAINERS
         }
