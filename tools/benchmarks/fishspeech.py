@@ -3,8 +3,10 @@
 import argparse
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import chain, count
 from multiprocessing import get_context
 from pathlib import Path
@@ -16,7 +18,6 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.fishspeech_checkpoint import PUBLISHED_LAYERS, TESTS, write_checkpoint
 from benchmarks.timing import hardware, interleaved, report, timed
 from mizuoto.core.inference import LoadSpec, Reference, RequestContext, SynthesisTask, Voice, get_runtime
-from mizuoto.nn import dac
 from mizuoto.runtime.accel.testing import NO_CUDA
 from mizuoto.runtime.cpu_linear import tune_linears
 from mizuoto_fishspeech.codec import Codec
@@ -25,7 +26,6 @@ from mizuoto_fishspeech.folder import load_codec, load_language_model
 from mizuoto_fishspeech.generation import FrameGenerator
 from mizuoto_fishspeech.loaded import WINDOW, LoadedFishSpeech
 from mizuoto_fishspeech.model import LanguageModel
-from mizuoto_fishspeech.references import ENCODE_BLOCK
 from mizuoto_fishspeech.sampling import sampling_settings
 from mizuoto_fishspeech.tuning import quantize_language_model, tune_codec
 
@@ -42,7 +42,11 @@ def context() -> RequestContext:
 
 
 def on_device(work: Callable[[], object], device: str) -> Callable[[], float]:
-    return timed(work if device == "cpu" else lambda: (work(), torch.cuda.synchronize()))
+    def to_the_end() -> None:
+        work()
+        torch.cuda.synchronize()
+
+    return timed(work if device == "cpu" else to_the_end)
 
 
 def frame_bytes(model: LanguageModel) -> int:
@@ -76,15 +80,17 @@ def speak(folder: Path, options: argparse.Namespace) -> bool:
         dtype=options.dtype,
         options={"map_weights": options.map_weights},
     )
-    engines = []
-    print(f"loading in {spec.dtype}: {timed(lambda: engines.append(LoadedFishSpeech(spec, context())))():.1f} s")
-    (loaded,) = engines
+    start = time.perf_counter()
+    loaded = LoadedFishSpeech(spec, context())
+    print(f"loading in {spec.dtype}: {time.perf_counter() - start:.1f} s")
     for handle in loaded.handles:
         handle.move_to(handle.load_device)
     print(f"weights: {sum(handle.size for handle in loaded.handles) / 1e9:.1f} GB")
     references = (Reference(TESTS / "goldens/ref_a.wav", "The ferry leaves the north pier at seven."),)
     with tempfile.TemporaryDirectory() as scratch:
+        start = time.perf_counter()
         cache = loaded.prepare_voice(Voice(references=references), Path(scratch), {}, context())
+        print(f"encoding a reference of 7.6 s: {time.perf_counter() - start:.1f} s")
         task = SynthesisTask(text="Good morning.", voice=Voice(references=references, cache=cache))
 
         def first_audio() -> None:
@@ -92,7 +98,7 @@ def speak(folder: Path, options: argparse.Namespace) -> bool:
             if not (np.isfinite(samples).all() and samples.any()):
                 raise RuntimeError("The model gave no usable samples.")
 
-        for label in ("a new voice of 7.6 s", "the same voice again"):
+        for label in ("a new voice", "the same voice again"):
             print(f"first audio, {label}: {timed(first_audio)():.1f} s", flush=True)
     peak = peak_gigabytes(options.device)
     return peak is None or report("peak memory", f"{peak:.1f} GB", f"<= {MAX_GIGABYTES:g} GB", peak <= MAX_GIGABYTES)
@@ -147,24 +153,18 @@ def codec(folder: Path, options: argparse.Namespace) -> bool:
     if device == "cpu":
         codecs["tuned"] = load_codec(folder, config)
         tune_codec(codecs["tuned"])
-    rate, frame = codecs["plain"].config.sample_rate, codecs["plain"].config.frame_samples
+    sizes = codecs["plain"].config
+    piece = torch.randint(256, (config.num_codebooks, WINDOW), device=device)
     square = torch.randn(2048, 2048, device=device)
-    for direction, length, piece in (
-        ("decode", WINDOW, torch.randint(256, (config.num_codebooks, WINDOW), device=device)),
-        ("encode", ENCODE_BLOCK, torch.randn(ENCODE_BLOCK * frame, device=device) / 10),
-    ):
-
-        def streaming(model: Codec, direction: str = direction, piece: torch.Tensor = piece) -> Callable[[], float]:
-            state: dac.State = {}
-            return on_device(lambda: getattr(model, direction)(piece, state), device)
-
-        with FlopCounterMode(display=False) as counter:
-            getattr(Codec(codecs["plain"].config), direction)(piece.to("meta"))
-        contenders = {name: streaming(model) for name, model in codecs.items()}
-        seconds = interleaved(contenders | {"limit": on_device(lambda: square @ square, device)}, options.rounds)
-        seconds["limit"] *= counter.get_total_flops() / (2 * len(square) ** 3)
-        figures = ", ".join(f"{name} {value * rate / (length * frame):.2f}" for name, value in seconds.items())
-        print(f"{direction}, seconds an audio second: {figures}", flush=True)
+    with FlopCounterMode(display=False) as counter:
+        Codec(sizes).decode(piece.to("meta"))
+    contenders = {name: on_device(partial(model.decode, piece, {}), device) for name, model in codecs.items()}
+    seconds = interleaved(contenders | {"limit": on_device(lambda: square @ square, device)}, options.rounds)
+    seconds["limit"] *= counter.get_total_flops() / (2 * len(square) ** 3)
+    heard = WINDOW * sizes.frame_samples / sizes.sample_rate
+    print(
+        "decoding, seconds an audio second:", ", ".join(f"{name} {took / heard:.2f}" for name, took in seconds.items())
+    )
     return True
 
 

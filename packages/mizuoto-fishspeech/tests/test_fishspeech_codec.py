@@ -63,7 +63,9 @@ def test_encoding_can_be_cancelled(codec, cases, context):
 
 @pytest.mark.parametrize(("samples", "frames"), [(1, 1), (2048, 1), (2049, 2)])
 def test_a_ragged_end_becomes_a_whole_frame(codec, samples, frames):
-    assert codec.encode(torch.full((samples,), 0.1)).shape == (10, frames)
+    wave = torch.full((samples,), 0.1)
+    assert codec.encode(wave).shape == (10, frames)
+    assert torch.equal(codec.encode_piece(wave, {}), codec.encode(wave))
 
 
 def test_an_unusable_clip_is_named(loaded, context, tmp_path):

@@ -96,7 +96,7 @@ def _dac_names(config: CodecConfig) -> dict[str, str]:
             for index, part in enumerate(_UNIT_PARTS)
         }
 
-    names = {}
+    names: dict[str, str] = {}
     for side, blocks in (("encoder.block", len(config.encoder_rates)), ("decoder.model", len(config.decoder_rates))):
         ours = side.partition(".")[0]
         names |= {f"{side}.0": f"{ours}.conv1", f"{side}.{blocks + 1}": f"{ours}.snake1"}

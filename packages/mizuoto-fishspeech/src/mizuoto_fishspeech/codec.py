@@ -15,6 +15,8 @@ from mizuoto_fishspeech.config import CodecConfig
 from mizuoto_fishspeech.rope import rounded_rope
 
 SITE = accel.Site("fishspeech.codec")
+#: oneDNN compiles and keeps code for each length that it meets, so a last piece is filled up to a multiple of this.
+FRAME_STEP = 4
 
 
 class WindowedTransformer(nn.Module):
@@ -95,6 +97,18 @@ class Codec(nn.Module):
         for stage in self.upsample:
             x = stage(x, state)
         return torch.tanh(self.decoder(x, state)[0, 0])
+
+    def encode_piece(self, samples: Tensor, state: dac.State) -> Tensor:
+        """`encode` in few shapes. All pieces but a stream's last must be a multiple of `FRAME_STEP` frames."""
+        filled = functional.pad(samples, (0, -len(samples) % (FRAME_STEP * self.config.frame_samples)))
+        return self.encode(filled, state)[:, : -(-len(samples) // self.config.frame_samples)]
+
+    def decode_piece(self, codes: Tensor, state: dac.State) -> Tensor:
+        """`decode` in few shapes. All pieces but a stream's last must be a multiple of `FRAME_STEP` frames."""
+        frames = codes.shape[1]
+        return self.decode(functional.pad(codes, (0, -frames % FRAME_STEP)), state)[
+            : frames * self.config.frame_samples
+        ]
 
     def _encoder_transformer(self, dim: int, layers: int) -> WindowedTransformer:
         head_dim, window = self.config.encoder_head_dim, self.config.encoder_window_size

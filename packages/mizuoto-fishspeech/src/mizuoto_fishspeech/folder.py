@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from mizuoto.runtime import loading
+from mizuoto.runtime import loading, pages
 from mizuoto.text.tokenize.bpe import Bpe, load_bpe
 from mizuoto_fishspeech.checkpoint import fill_codec, model_state
 from mizuoto_fishspeech.codec import Codec
@@ -26,9 +26,12 @@ def load_codec(folder: Path, model: ModelConfig) -> Codec:
     path, config = folder / "codec.pth", read_codec_config(folder)
     with loading.reading(path):
         codec = Codec(config)
-        fill_codec(codec, loading.load_state_dict(path), path)
+        stored = loading.load_state_dict(path)
+        fill_codec(codec, stored, path)
         if 1 + config.n_codebooks != model.num_codebooks or config.semantic_codebook_size > model.fast.vocab_size:
             raise ValueError("its codebooks are not those of config.json")
+    for tensor in stored.values():  # folding the weight norms has read them, and left copies
+        pages.discard_mapped(tensor)
     return codec
 
 

@@ -15,6 +15,7 @@ from mizuoto.nn.cache import StaticCache
 from mizuoto.runtime import cpu_linear, loading
 from mizuoto.runtime.handles import ModelHandle
 from mizuoto_fishspeech import folder, references, tuning
+from mizuoto_fishspeech.codec import FRAME_STEP
 from mizuoto_fishspeech.config import read_model_config
 from mizuoto_fishspeech.generation import FrameGenerator, slots_for
 from mizuoto_fishspeech.prefixes import Prefixes
@@ -23,7 +24,7 @@ from mizuoto_fishspeech.sampling import sampling_settings
 from mizuoto_fishspeech.turns import drop_empty_turns, split_chunks, tag_preface
 
 #: Frames in the first streamed piece, which comes early, and in the later ones, which decode more cheaply.
-FIRST_WINDOW, WINDOW = 4, 8
+FIRST_WINDOW, WINDOW = FRAME_STEP, 2 * FRAME_STEP
 #: A generous guess at slow speech: two frames for each byte of text, beside the text's own tokens.
 POSITIONS_PER_BYTE = 3
 #: For a block of the prompt or of the codec.
@@ -136,7 +137,7 @@ class LoadedFishSpeech(LoadedEngine):
             self._voices.add(system, generator.read_prefix(system))
 
     def _decode(self, frames: list[Tensor], state: dac.State, task: SynthesisTask) -> AudioChunk:
-        samples = self.codec.decode(torch.stack(frames, dim=1).to(self.codec.device), state)
+        samples = self.codec.decode_piece(torch.stack(frames, dim=1).to(self.codec.device), state)
         return AudioChunk(samples.cpu().numpy(), self.codec.config.sample_rate, task.segment)
 
     def _cut_short(self, chunk: str, frames: int, limit: int) -> str:

@@ -22,7 +22,7 @@ def _plain_attention(
     q: Tensor, k: Tensor, v: Tensor, /, *, mask: Tensor | None, causal: bool, scale: float | None
 ) -> Tensor:
     """Upstream's fast transformer multiplies attention out, in the model's own precision."""
-    scores = q.unflatten(1, (k.shape[1], -1)) @ k[:, :, None].mT * (scale or q.shape[-1] ** -0.5)
+    scores: Tensor = q.unflatten(1, (k.shape[1], -1)) @ k[:, :, None].mT * (scale or q.shape[-1] ** -0.5)
     if causal:
         mask = torch.ones(scores.shape[-2:], dtype=torch.bool, device=q.device).tril()
     if mask is not None:

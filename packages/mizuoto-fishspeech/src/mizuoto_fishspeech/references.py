@@ -12,11 +12,11 @@ from mizuoto.core import codes
 from mizuoto.core.inference import EngineError, Reference, RequestContext
 from mizuoto.nn import dac
 from mizuoto.nn.dsp import resample
-from mizuoto_fishspeech.codec import Codec
+from mizuoto_fishspeech.codec import FRAME_STEP, Codec
 from mizuoto_fishspeech.config import CodecConfig
 
 #: Frames that are encoded at once, so that a long clip needs no more memory than a short one.
-ENCODE_BLOCK = 32
+ENCODE_BLOCK = 8 * FRAME_STEP
 
 
 def encode_references(references: Sequence[Reference], codec: Codec, ctx: RequestContext) -> Tensor:
@@ -27,7 +27,7 @@ def encode_references(references: Sequence[Reference], codec: Codec, ctx: Reques
         samples = _read_clip(reference.audio, codec.config.sample_rate)
         for block in samples.split(ENCODE_BLOCK * codec.config.frame_samples):
             ctx.check_cancel()
-            pieces.append(codec.encode(block.to(codec.device), state))
+            pieces.append(codec.encode_piece(block.to(codec.device), state))
     return torch.cat(pieces, dim=1).cpu()
 
 

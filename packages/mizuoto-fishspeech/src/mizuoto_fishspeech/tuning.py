@@ -5,7 +5,7 @@ from torch import nn
 
 from mizuoto.core.inference import RequestContext
 from mizuoto.nn import causal_cpu
-from mizuoto.runtime import int8, ops
+from mizuoto.runtime import int8, ops, pages
 from mizuoto.runtime.cpu_linear import PackedLinear
 from mizuoto_fishspeech.codec import Codec
 from mizuoto_fishspeech.model import LanguageModel
@@ -19,17 +19,20 @@ def quantize_language_model(model: LanguageModel, ctx: RequestContext) -> None:
 
 
 def tune_codec(codec: Codec) -> None:
-    """Lay the weights out for oneDNN once. A stream's pieces are too short to pay for that at every call."""
+    """Lay the decoder's weights out for oneDNN once, since a stream's pieces are too short to pay for that each time.
+
+    The encoder's pieces are long, so its weights stay in their file, and are not even read unless a voice is cloned.
+    """
     if not causal_cpu.can_pack():
         return
-    causal_cpu.pack(codec)
-    for name in [name for name, _ in codec.named_modules()]:
-        if isinstance(layer := codec.get_submodule(name), ops.default.Linear):
-            codec.set_submodule(name, _packed(layer))
-    # One tensor that is still mapped would keep every page that was read from the file in memory.
-    for weight in codec.parameters():
-        if not weight.is_mkldnn:
-            weight.data = weight.data.clone()
+    for part in (codec.post_module, codec.upsample, codec.decoder):
+        originals = list(part.parameters())
+        causal_cpu.pack(part)
+        for name in [name for name, _ in part.named_modules()]:
+            if isinstance(layer := part.get_submodule(name), ops.default.Linear):
+                part.set_submodule(name, _packed(layer))
+        for weight in originals:
+            pages.discard_mapped(weight)
 
 
 def _packed(layer: nn.Linear) -> PackedLinear:

@@ -120,7 +120,7 @@ def can_pack() -> bool:
 
 
 def pack(module: nn.Module) -> None:
-    """Replace the causal convolutions, residual units and DAC blocks below `module`. Its DAC parts must be causal."""
+    """Replace the causal convolutions, residual units and decoder blocks below `module`. All must be causal."""
     for name in [name for name, _ in module.named_children()]:
         child = module.get_submodule(name)
         if isinstance(child, CausalConv | CausalTransposedConv):
@@ -129,10 +129,7 @@ def pack(module: nn.Module) -> None:
             child = PackedUnit(child)
         else:
             pack(child)
-        if isinstance(child, dac.EncoderBlock | dac.DecoderBlock):
-            channels = child.snake1.alpha.numel()
-            if isinstance(child, dac.EncoderBlock):
-                child = Tiled(child, max(1, TILE // channels // child.stride) * child.stride)
-            else:
-                child = Tiled(child, max(1, 2 * TILE // channels // child.stride))
+        if isinstance(child, dac.DecoderBlock):
+            channels = child.snake1.alpha.numel() // 2
+            child = Tiled(child, max(1, TILE // (channels * child.stride)))
         setattr(module, name, child)

@@ -30,7 +30,7 @@ def suits(layer: nn.Linear) -> bool:
 
 
 def _interleaved(rows: Tensor) -> Tensor:
-    return rows.unflatten(1, (math.gcd(rows.shape[1], _STREAMS), -1)).mT.flatten(1)
+    return rows.reshape(len(rows), math.gcd(rows.shape[1], _STREAMS), -1).mT.flatten(1)
 
 
 def _contiguous(weight: Tensor) -> Tensor:
