@@ -106,15 +106,17 @@ def measure_speech(starters: Mapping[str, Callable[[], Worker]], args: argparse.
         reference = Path(stack.enter_context(tempfile.TemporaryDirectory()), "reference.wav")
         write_reference(reference)
         clone = {"ref_audio": str(reference), "ref_text": TRANSCRIPT}
-        met = [
-            measure_step("an own-voice step", workers, OWN_VOICE if on_cpu else {}, args),
-            measure_step("a cloning step", workers, CLONING if on_cpu else {}, args, **clone),
-        ]
         # The codec is the same at every precision.
         pair = {name: worker for name, worker in workers.items() if name != "int8"}
+        met = []
+        if args.only == "codec":
+            generate(pair, 1, **clone)
+        else:
+            met.append(measure_step("an own-voice step", workers, OWN_VOICE if on_cpu else {}, args))
+            met.append(measure_step("a cloning step", workers, CLONING if on_cpu else {}, args, **clone))
         for stage, seconds in (("encode", REFERENCE_SECONDS), ("decode", TARGET_SECONDS)):
             compare(f"to {stage} {seconds:g} s", interleaved(repeating(pair, stage), args.rounds, warm_up=0), {})
-        if on_cpu:
+        if on_cpu and args.only != "codec":
             met.append(measure_unguided(workers))
         if on_cpu and sys.platform != "win32":
             met.append(measure_memory(workers))
@@ -131,7 +133,7 @@ def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="bench omnivoice", description=__doc__)
     parser.add_argument("--model", type=Path, help="real weights, in place of random ones of the published size")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--only", choices=["speech", "loading"])
+    parser.add_argument("--only", choices=["speech", "codec", "loading"])
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--steps", type=int, help="decoding steps in each round (default: 1 on a CPU, 32 on a GPU)")
     args = parser.parse_args(argv)
@@ -146,7 +148,7 @@ def main(argv: list[str]) -> int:
     machine = hardware() if on_cpu else torch.cuda.get_device_name()
     print(f"{machine}, torch {version('torch')}, {'real' if args.model else 'random'} weights", flush=True)
     met = [] if args.only == "loading" else measure_speech(starters, args)
-    if args.only != "speech":
+    if args.only in (None, "loading"):
         loaders = {name: partial(seconds_to_load, start) for name, start in starters.items()}
         seconds = interleaved(loaders, min(args.rounds, 3), warm_up=0)
         met.append(compare("start to loaded", seconds, LOADING))

@@ -8,7 +8,6 @@ import transformers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
-from torch.nn import functional
 from transformers.models.dac import modeling_dac
 
 from mizuoto.nn import conv, dac, dsp
@@ -35,15 +34,11 @@ def test_a_convolution_equals_torchs(randomised, inputs, outputs, kernel, stride
         torch.testing.assert_close(layer(x), nn.Conv1d.forward(layer, x))
 
 
-@pytest.mark.parametrize(("stride", "dilation", "length"), [(1, 9, 1024), (1, 1, 1300), (3, 1, 3101), (2, 3, 2048)])
-def test_a_long_signal_is_convolved_in_pieces_of_one_shape(randomised, monkeypatch, stride, dilation, length):
-    layer, x = randomised(conv.Conv1d(3, 5, 7, stride, 3 * dilation, dilation)), noise(2, 3, length)
-    shapes, conv2d = [], functional.conv2d
-    monkeypatch.setattr(conv, "_PIECE_VALUES", 1)
-    monkeypatch.setattr(functional, "conv2d", lambda image, *rest: shapes.append(image.shape) or conv2d(image, *rest))
+@pytest.mark.parametrize(("dilation", "length"), [(1, 512), (3, 601), (9, 777)])
+def test_a_wide_convolution_of_a_long_signal_equals_torchs(randomised, dilation, length):
+    layer, x = randomised(conv.Conv1d(128, 128, 7, 1, 3 * dilation, dilation)), noise(2, 128, length)
     with torch.no_grad():
         torch.testing.assert_close(layer(x), nn.Conv1d.forward(layer, x))
-    assert (len(shapes), len(set(shapes))) == (2, 1)
 
 
 @quick

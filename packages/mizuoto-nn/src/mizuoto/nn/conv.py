@@ -1,8 +1,8 @@
-"""Convolutions over (rows, channels, time) that avoid torch's copies on a CPU.
+"""Convolutions over (rows, channels, time) that a CPU runs as matrix products.
 
-torch lays both the weights and the signal out anew at every call. Here the larger stays where it is: a long signal
-keeps each step's channels side by side from layer to layer, and a short one meets its weights in a plain product.
-oneDNN also compiles code for every shape that it meets, and keeps up to a gigabyte of it, so it is shown few shapes.
+torch lays both the weights and the signal out anew at every call. Here the larger stays where it is, and a long signal
+keeps each step's channels side by side from layer to layer. torch's oneDNN also compiles code for every shape that it
+meets and keeps up to a gigabyte of it, which clips of all lengths would fill.
 """
 
 from collections.abc import Callable
@@ -11,23 +11,19 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from mizuoto.nn.spectral import SpectralConv
 from mizuoto.runtime import ops, products
 
 __all__ = ["Conv1d", "ConvTranspose1d", "in_few_lengths", "in_tiles"]
 
 #: The values in a tile's widest signal. Much larger ones leave the cache, and come from the system a page at a time.
 _TILE_VALUES = 1 << 20
-#: The values that oneDNN gives in one call. It gets pieces of one length, and a product takes what is left.
-_PIECE_VALUES = 1 << 17
+#: From this width on, fewer multiplications make up for the transforms.
+_SPECTRAL_CHANNELS = 128
 
 
 def _runs_tuned(x: Tensor) -> bool:
     return x.is_cpu and x.dtype == torch.float32 and not torch.is_grad_enabled()
-
-
-def _as_image(x: Tensor) -> Tensor:
-    """One pixel high, with channels last in memory."""
-    return x.mT.contiguous()[:, None].permute(0, 3, 1, 2)
 
 
 def in_few_lengths(x: Tensor, multiple: int) -> Tensor:
@@ -40,19 +36,28 @@ class Conv1d(ops.default.Conv1d):
         (kernel,), (stride,), (dilation,), padding = self.kernel_size, self.stride, self.dilation, self.padding[0]
         if not _runs_tuned(x) or self.groups != 1 or isinstance(padding, str) or self.padding_mode != "zeros":
             return super().forward(x)
-        span, piece = (kernel - 1) * dilation + 1, max(_PIECE_VALUES // max(self.out_channels, 32), 512)
-        padded = functional.pad(x.mT, (0, 0, padding, padding)).mT if padding else x
-        steps = (padded.shape[2] - span) // stride + 1
-        in_pieces = 0 if kernel == 1 or steps < self.out_channels else steps - steps % piece
-        outputs = []
-        for start in range(0, in_pieces * stride, piece * stride):
-            image = _as_image(padded[..., start : start + (piece - 1) * stride + span])
-            convolved = functional.conv2d(image, self.weight[:, :, None], self.bias, (1, stride), 0, (1, dilation))
-            outputs.append(convolved[:, :, 0].mT)
-        if in_pieces < steps:
-            windows = padded[..., in_pieces * stride :].unfold(2, span, stride)[..., ::dilation]
-            outputs.append(products.linear(windows.transpose(1, 2).flatten(2), self.weight.flatten(1), self.bias))
-        return (torch.cat(outputs, dim=1) if len(outputs) > 1 else outputs[0]).mT
+        span = (kernel - 1) * dilation + 1
+        steps = (x.shape[2] + 2 * padding - span) // stride + 1
+        if kernel == 1 or self.in_channels == 1 or 2 * steps < self.out_channels:
+            windows = (functional.pad(x, (padding, padding)) if padding else x).unfold(2, span, stride)[..., ::dilation]
+            return products.linear(windows.transpose(1, 2).flatten(2), self.weight.flatten(1), self.bias).mT
+        bias = x.new_zeros(self.out_channels) if self.bias is None else self.bias
+        # The weights' spectrum is made at each call, which a signal this long repays.
+        if (kernel, stride) == (7, 1) and _SPECTRAL_CHANNELS <= self.in_channels == self.out_channels <= steps // 4:
+            output: Tensor = SpectralConv(self.weight, bias, dilation)(functional.pad(x.mT, (0, 0, padding, padding)))
+            return output.mT
+        return self._tap_by_tap(x.mT.contiguous(), bias.repeat(len(x), steps, 1), padding).mT
+
+    def _tap_by_tap(self, signal: Tensor, output: Tensor, padding: int) -> Tensor:
+        """Add to `output` each tap's product with a shifted view of the signal. Both have time before channels."""
+        (stride,), (dilation,) = self.stride, self.dilation
+        for tap, weight in enumerate(self.weight.permute(2, 0, 1).contiguous()):
+            shift = tap * dilation - padding
+            first = max(0, -(shift // stride))
+            for row, sums in zip(signal, output, strict=True):
+                seen = row[first * stride + shift :: stride][: max(0, len(sums) - first)]
+                sums[first : first + len(seen)].addmm_(seen, weight.T)
+        return output
 
 
 class ConvTranspose1d(ops.default.ConvTranspose1d):
