@@ -118,8 +118,8 @@ def measure_speech(starters: Mapping[str, Callable[[], Worker]], args: argparse.
             compare(f"to {stage} {seconds:g} s", interleaved(repeating(pair, stage), args.rounds, warm_up=0), {})
         if on_cpu and args.only != "codec":
             met.append(measure_unguided(workers))
-        if on_cpu and sys.platform != "win32":
-            met.append(measure_memory(workers))
+            if sys.platform != "win32":
+                met.append(measure_memory(workers))
     return met
 
 

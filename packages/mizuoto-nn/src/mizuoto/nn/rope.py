@@ -56,5 +56,5 @@ class Rope:
             turned[..., half:].addcmul_(x[..., :half], partner[..., half:])
             return turned
         pairs = x.unflatten(-1, (2, -1) if self.pairing == "halves" else (-1, 2))
-        swapped = pairs.flip(self._pair_axis).flatten(-2).to(torch.promote_types(x.dtype, partner.dtype))
+        swapped: Tensor = pairs.flip(self._pair_axis).flatten(-2).to(torch.promote_types(x.dtype, partner.dtype))
         return swapped.mul_(partner).add_(x * own).to(x.dtype)
