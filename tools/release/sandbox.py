@@ -71,8 +71,11 @@ class Sandbox:
         return json.loads(run(self.program, *arguments, "--json", cwd=self.folder, env=variables, status=status))
 
     def run_tests(self, tested: Iterable[Package], held: Iterable[object] = ()) -> None:
-        """The checkout's tests, against what is installed here. `held` are pins that test libraries may not lift."""
+        """The checkout's tests, with the libraries installed here. `held` are pins that test libraries may not lift."""
         self._uv("pip", "install", "--python", self.python, *held, *_test_libraries())
+        # The tests expect the hints of a Mizuoto that was installed from a checkout.
+        sources = [package.folder for name, package in packages().items() if name in self.installed()]
+        self._uv("pip", "install", "--python", self.python, "--no-deps", *(f"--editable={path}" for path in sources))
         folders = [package.folder / "tests" for package in tested]
         options = ("-q", "-rfE", "--tb=short", "-p", "no:cacheprovider", "--rootdir", ROOT)
         self.run(self.python, "-m", "pytest", *options, *folders)
