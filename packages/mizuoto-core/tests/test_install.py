@@ -29,10 +29,11 @@ def test_from_wheels_with_every_sibling_by_file(monkeypatch, tmp_path):
     for name, needs in {"core": "numpy", "nn": "mizuoto-core", "omnivoice": "mizuoto-nn<1"}.items():
         wheels[name] = tmp_path / f"mizuoto_{name}-1-py3-none-any.whl"
         with zipfile.ZipFile(wheels[name], "w") as archive:
-            archive.writestr("x.dist-info/METADATA", f"Requires-Dist: {needs}\n")
+            archive.writestr("x.dist-info/METADATA", f"Requires-Dist: {needs}\nProvides-Extra: ray\n")
     origins = {"mizuoto-core": {"url": wheels["core"].as_uri()}}
     assert command_for(monkeypatch, origins, "omnivoice", "mizuoto-omnivoice") == [
         str(wheels["omnivoice"]),
         str(wheels["nn"]),
     ]
     assert command_for(monkeypatch, origins, "av") == [f"{wheels['core']}[av]"]
+    assert command_for(monkeypatch, origins, "ray", "mizuoto-nn") == [f"{wheels['nn']}[ray]"]

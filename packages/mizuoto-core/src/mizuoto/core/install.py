@@ -21,7 +21,8 @@ def install_command(extra: str, distribution: str = "mizuoto-core") -> str:
         if url.startswith("file:"):
             path = _path(url)
             if path.suffix == ".whl" and name == "mizuoto-core":
-                return _pip(*([f"{path}[{extra}]"] if distribution == name else _wheels(path.parent, distribution)))
+                wheels = [f"{path}[{extra}]"] if distribution == name else _wheels(path.parent, distribution, extra)
+                return _pip(*wheels)
             root = Path(os.path.normpath(path.joinpath(*[".."] * levels)))
             if (root / "packages" / "mizuoto-core").is_dir():
                 return _pip(f"{root}[{extra}]")
@@ -44,7 +45,7 @@ def _path(url: str) -> Path:
     return Path(path[1:] if re.match(r"/[A-Za-z]:", path) else path)
 
 
-def _wheels(folder: Path, distribution: str) -> list[str]:
+def _wheels(folder: Path, distribution: str, extra: str = "") -> list[str]:
     """A distribution's wheel and those of its siblings, so that pip looks none of them up by name."""
     from zipfile import BadZipFile, ZipFile
 
@@ -58,7 +59,8 @@ def _wheels(folder: Path, distribution: str) -> list[str]:
     except (OSError, BadZipFile):
         metadata = ""
     siblings = set(re.findall(r"^Requires-Dist: (mizuoto-[a-z]+)[^;\n]*$", metadata, re.M)) - {"mizuoto-core"}
-    return list(dict.fromkeys([str(wheel), *(path for name in sorted(siblings) for path in _wheels(folder, name))]))
+    own = f"{wheel}[{extra}]" if f"Provides-Extra: {extra}" in metadata.splitlines() else str(wheel)
+    return list(dict.fromkeys([own, *(path for name in sorted(siblings) for path in _wheels(folder, name))]))
 
 
 def _pip(*requirements: str) -> str:
