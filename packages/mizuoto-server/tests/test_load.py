@@ -1,8 +1,11 @@
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import pytest
+
+from mizuoto.core import SpeechStream
 
 FORTY = " ".join(f"This is sentence {'x' * (number % 9 + 1)}." for number in range(40))
 #: Far more audio than a connection's buffers hold.
@@ -56,6 +59,19 @@ def test_past_the_queue_the_answer_is_429(serve, engine, refusal, until):
 def test_refused_requests_give_their_place_back(serve):
     client = serve(max_requests=1)
     assert [client.speak(voice=voice).status_code for voice in ("x", "y", "alloy", "alloy")] == [400, 400, 200, 200]
+
+
+@pytest.mark.parametrize("fields", [{}, {"stream_format": "sse"}, {"stream": False}])
+def test_a_client_that_has_its_answer_no_longer_holds_a_place(serve, monkeypatch, fields):
+    leave = SpeechStream.__exit__
+
+    def leave_slowly(*arguments):
+        time.sleep(0.2)
+        leave(*arguments)
+
+    monkeypatch.setattr(SpeechStream, "__exit__", leave_slowly)
+    client = serve(max_requests=1)
+    assert [client.speak(**fields).status_code for _ in range(2)] == [200, 200]
 
 
 @pytest.mark.parametrize("fields", [{}, {"stream_format": "sse"}, {"stream": False}])

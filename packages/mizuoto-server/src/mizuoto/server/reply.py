@@ -28,6 +28,8 @@ class Reply:
         self._deliver = deliver
         self._headers = {"content-type": MEDIA_TYPES[format]}
         self._has_begun = False
+        #: The messages that end the response. They go after the request has left the queue, so that its next fits.
+        self.ending: list[dict[str, Any]] = []
 
     def as_stream(self) -> None:
         self._speak(encoding.streamed(self._stream, self._format, self._send))
@@ -35,12 +37,13 @@ class Reply:
 
     def as_file(self, most_bytes: int) -> None:
         def send_file(file: IO[bytes]) -> None:
-            self._headers["content-length"] = str(os.fstat(file.fileno()).st_size)
-            while block := file.read(MIB):
+            size = os.fstat(file.fileno()).st_size
+            self._headers["content-length"] = str(size)
+            while block := file.read(min(MIB, max(0, size - 1 - file.tell()))):
                 self._send(block)
+            self._send(file.read(), last=True)  # with a length, it is the last byte that ends a response
 
         self._speak(encoding.finished(self._stream, self._format, most_bytes, send_file))
-        self._send(b"", last=True)
 
     def as_events(self, characters: int) -> None:
         def send_delta(audio: bytes) -> None:
@@ -69,7 +72,11 @@ class Reply:
     def _send(self, data: bytes, *, last: bool = False) -> None:
         head = [] if self._has_begun else [self._head()]
         self._has_begun = True
-        self._deliver(*head, {"type": "http.response.body", "body": data, "more_body": not last})
+        messages = [*head, {"type": "http.response.body", "body": data, "more_body": not last}]
+        if last:
+            self.ending = messages
+        else:
+            self._deliver(*messages)
 
     def _head(self) -> dict[str, Any]:
         stream = self._stream

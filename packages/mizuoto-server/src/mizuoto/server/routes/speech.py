@@ -32,9 +32,11 @@ class _SpeechResponse(Response):
             while (await receive())["type"] != "http.disconnect":
                 pass
 
-        await self._services.queue.run(partial(self._speak, send), gone)
+        reply = await self._services.queue.run(partial(self._speak, send), gone)
+        for message in reply.ending:
+            await send(message)
 
-    def _speak(self, send: Send, work: Work) -> None:
+    def _speak(self, send: Send, work: Work) -> Reply:
         speaker, config = self._services.speaker, self._services.config
         body = checked(SpeechBody, json_object(self._data))
         if len(body.input) > config.max_input_chars:
@@ -49,6 +51,7 @@ class _SpeechResponse(Response):
                 reply.as_stream()
             else:
                 reply.as_file(config.max_finished_bytes)
+        return reply
 
 
 def _gains_from_a_stream(request: Request) -> bool:
