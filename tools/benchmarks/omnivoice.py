@@ -134,7 +134,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--model", type=Path, help="real weights, in place of random ones of the published size")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--only", choices=["speech", "codec", "loading"])
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--steps", type=int, help="decoding steps in each round (default: 1 on a CPU, 32 on a GPU)")
     args = parser.parse_args(argv)
     on_cpu = args.device == "cpu"
