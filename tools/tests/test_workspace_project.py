@@ -1,0 +1,13 @@
+import re
+import tomllib
+
+from maintain.environment import ROOT
+
+
+def test_every_package_is_named_by_a_path_that_pip_does_not_cache():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    extras = [line for name, lines in project["optional-dependencies"].items() if name != "all" for line in lines]
+    pattern = r"(mizuoto-\w+)(?:\[\w+\])? @ \{root:uri\}/packages/\1/\."
+    named = {line: re.fullmatch(pattern, line) for line in [*project["dependencies"], *extras]}
+    assert [line for line, found in named.items() if not found] == []
+    assert {found[1] for found in named.values()} == {folder.name for folder in ROOT.glob("packages/mizuoto-*")}
