@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from mizuoto.core.engines.models import Setting
@@ -30,6 +31,21 @@ def checked(name: str, setting: Setting, given: object) -> Any:
         return value
     hint = suggest(given, setting.choices) if setting.choices else f"Give {allowed(setting)}."
     raise RequestError(f"{name} cannot be {quoted(given)}.", hint)
+
+
+def with_defaults(
+    settings: Mapping[str, Setting], given: object, example: str, refusal: Callable[[Any], RequestError]
+) -> dict[str, Any]:
+    """A request's `params`, checked, over the settings' defaults. `refusal` makes the error for an unknown name."""
+    if not isinstance(given, Mapping | None):
+        raise RequestError(f"params cannot be {quoted(given)}.", f"Give a dict, such as {example}.")
+    values = {name: setting.default for name, setting in settings.items() if setting.default is not None}
+    for name, value in (given or {}).items():
+        if name not in settings:
+            raise refusal(name)
+        if value is not None:
+            values[name] = checked(name, settings[name], value)
+    return values
 
 
 def _convert(kind: str | None, given: object) -> Any:

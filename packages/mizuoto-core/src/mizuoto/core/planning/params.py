@@ -8,7 +8,7 @@ from typing import Any
 from mizuoto.core import codes
 from mizuoto.core.engines.forms import params_of
 from mizuoto.core.engines.models import COMMON_PARAMS, Setting
-from mizuoto.core.engines.values import checked
+from mizuoto.core.engines.values import checked, with_defaults
 from mizuoto.core.errors import RequestError, quoted, suggest
 from mizuoto.core.models.catalogue import Model
 from mizuoto.core.planning.plan import Placement
@@ -20,18 +20,14 @@ _SAMPLE_RATE = Setting(type="int", min=8000, max=192000)
 def resolve_params(given: object, model: Model) -> dict[str, Any]:
     """Params and options by the names that users know, with their defaults."""
     settings = params_of(model.manifest, model.variant) | dict(model.manifest.options)
-    values = {name: setting.default for name, setting in settings.items() if setting.default is not None}
-    if not isinstance(given, Mapping | None):
-        raise RequestError(f"params cannot be {quoted(given)}.", "Give a dict, such as {'speed': 1.2}.")
-    targets = {setting.target: name for name, setting in settings.items() if setting.target}
-    for name, value in (given or {}).items():
-        if name not in settings:
-            hint = f"Did you mean {targets[name]!r}?" if name in targets else suggest(name, settings)
-            code = codes.CAPABILITY_NOT_SUPPORTED if name in COMMON_PARAMS else codes.INVALID_INPUT
-            raise RequestError(f"{model.id} has no param {quoted(name)}.", hint, code)
-        if value is not None:
-            values[name] = checked(name, settings[name], value)
-    return values
+
+    def refusal(name: str) -> RequestError:
+        targets = {setting.target: known for known, setting in settings.items() if setting.target}
+        hint = f"Did you mean {targets[name]!r}?" if name in targets else suggest(name, settings)
+        code = codes.CAPABILITY_NOT_SUPPORTED if name in COMMON_PARAMS else codes.INVALID_INPUT
+        return RequestError(f"{model.id} has no param {quoted(name)}.", hint, code)
+
+    return with_defaults(settings, given, "{'speed': 1.2}", refusal)
 
 
 def for_engine(values: Mapping[str, Any], model: Model) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -10,7 +10,7 @@ from typing import Any, TypedDict
 from mizuoto.core import codes
 from mizuoto.core.engines.models import EngineManifest
 from mizuoto.core.engines.parsing import MODEL_NAME
-from mizuoto.core.engines.values import checked
+from mizuoto.core.engines.values import with_defaults
 from mizuoto.core.errors import RequestError, quoted, suggest, unknown
 from mizuoto.core.inference import Progress
 from mizuoto.core.models.catalogue import Model
@@ -92,15 +92,11 @@ def _method(base: Model, given: str | None, manifests: list[EngineManifest]) -> 
 
 def _params(base: Model, method: str, given: object) -> dict[str, Any]:
     settings = base.manifest.training[method].params
-    if not isinstance(given, Mapping | None):
-        raise RequestError(f"params cannot be {quoted(given)}.", "Give a dict, such as {'steps': 500}.")
-    values = {name: setting.default for name, setting in settings.items() if setting.default is not None}
-    for name, value in (given or {}).items():
-        if name not in settings:
-            raise RequestError(f"The method {method} has no param {quoted(name)}.", suggest(name, settings, most=50))
-        if value is not None:
-            values[name] = checked(name, settings[name], value)
-    return values
+
+    def refusal(name: str) -> RequestError:
+        return RequestError(f"The method {method} has no param {quoted(name)}.", suggest(name, settings, most=50))
+
+    return with_defaults(settings, given, "{'steps': 500}", refusal)
 
 
 def _model_id(base: Model, given: object) -> str:
