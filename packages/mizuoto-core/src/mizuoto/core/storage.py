@@ -67,6 +67,15 @@ def stays_inside(relative: str) -> bool:
     return not (PurePosixPath(relative).is_absolute() or windows.anchor or ".." in windows.parts or "\0" in relative)
 
 
+def walk(folder: Path, on_error: Callable[[OSError], object] | None = None) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder with its files' names, in order, less the hidden ones. Links are followed, but not in circles."""
+    seen = set()
+    for parent, folders, names in os.walk(folder, onerror=on_error, followlinks=True):
+        seen.add(os.path.realpath(parent))
+        folders[:] = sorted(f for f in folders if f[0] != "." and os.path.realpath(Path(parent, f)) not in seen)
+        yield Path(parent), sorted(name for name in names if name[0] != ".")
+
+
 def remove(path: Path) -> None:
     """Delete a file or a folder. A folder is first renamed, so that half of one is never found."""
     if path.is_dir() and not path.is_symlink():

@@ -1,13 +1,12 @@
 """Telling the engine and variant from a folder's contents, by the manifests' `detect` rules."""
 
 import json
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mizuoto.core import codes
+from mizuoto.core import codes, storage
 from mizuoto.core.engines.models import Detect, EngineManifest
 from mizuoto.core.errors import RequestError
 
@@ -29,13 +28,9 @@ class Detected:
     def files(self) -> list[Path]:
         if self.stem:
             return sorted(p for p in self.folder.iterdir() if p.name.startswith(f"{self.stem}.") and p.is_file())
-        found, seen = [], set()
         # Links are followed, since a hub's cache is made of them.
-        for parent, folders, names in os.walk(self.folder, followlinks=True):
-            seen.add(os.path.realpath(parent))
-            folders[:] = [f for f in folders if f[0] != "." and os.path.realpath(Path(parent, f)) not in seen]
-            found += [Path(parent, name) for name in names if name[0] != "." and Path(parent, name).is_file()]
-        return sorted(found)
+        paths = (parent / name for parent, names in storage.walk(self.folder) for name in names)
+        return sorted(filter(Path.is_file, paths))
 
 
 def detect(path: Path, manifests: Iterable[EngineManifest]) -> Detected:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from mizuoto.core import storage
 from mizuoto.core.errors import RequestError, quoted
 from mizuoto.core.text.files import read_text
 
@@ -66,12 +67,9 @@ def _folder(folder: Path) -> list[DataRow | BadRow]:
 
 def _clips(folder: Path) -> Iterator[DataRow | BadRow]:
     unreadable: list[OSError] = []
-    seen = set()
-    for parent, folders, names in os.walk(folder, onerror=unreadable.append, followlinks=True):
-        seen.add(os.path.realpath(parent))
-        folders[:] = sorted(f for f in folders if f[0] != "." and os.path.realpath(Path(parent, f)) not in seen)
+    for parent, names in storage.walk(folder, unreadable.append):
         present = set(names)
-        for audio in (Path(parent, name) for name in sorted(names) if name[0] != "."):
+        for audio in (parent / name for name in names):
             if audio.suffix.lower() not in AUDIO_SUFFIXES:
                 continue
             beside = [audio.stem + spelt for suffix in _TRANSCRIPT_SUFFIXES for spelt in (suffix, suffix.upper())]
