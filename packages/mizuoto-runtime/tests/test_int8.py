@@ -11,11 +11,10 @@ from mizuoto.runtime.handles import ModelHandle
 from mizuoto.runtime.int8 import kernels, rounding
 
 
-@pytest.fixture(params=[kernels.OneDnn, kernels.Fbgemm, kernels.Portable], ids=lambda kernel: kernel.name)
+@pytest.fixture(params=["native", "onednn", "fbgemm", "portable"])
 def kernel(request):
-    if request.param not in kernels.available(few_rows=False):
-        pytest.skip(f"{request.param.name} does not run on this processor")
-    return request.param
+    working = {kernel.name: kernel for kernel in kernels.available(few_rows=False)}
+    return working.get(request.param) or pytest.skip(f"{request.param} does not run on this processor")
 
 
 def error(got, expected):
@@ -36,8 +35,7 @@ def test_the_product_is_close_for_any_shape(kernel, shape, dtype, randn):
 
 def test_integer_sums_never_saturate(kernel, randn):
     """All of one sign and as large as can be, once they have been rotated."""
-    back = rounding._rotation(rounding.BLOCK).T
-    weight, x = (torch.ones(rows, 8, rounding.BLOCK).matmul(back).flatten(1) for rows in (64, 9))
+    weight, x = (rounding.unrotated(torch.ones(rows, 256)) for rows in (64, 9))
     assert error(int8.Int8Linear(weight, None, kernel)(x), x @ weight.T) < 0.01
 
 
@@ -66,9 +64,9 @@ def test_zeros_nothing_and_nan(kernel, randn):
 
 def test_layers_share_a_prepared_input(kernel, randn, monkeypatch):
     layers = [*(int8.Int8Linear(randn(size, 64), None, kernel) for size in (8, 16)), nn.Linear(64, 4)]
-    x, prepared, prepare = randn(2, 5, 64), [], rounding.scaled_activations
+    x, prepared, prepare = randn(2, 5, 64), [], kernel.prepare
     expected = tuple(layer(x) for layer in layers)
-    monkeypatch.setattr(rounding, "scaled_activations", lambda rows: prepared.append(1) or prepare(rows))
+    monkeypatch.setattr(kernel, "prepare", lambda _, rows: prepared.append(1) or prepare(rows))
     torch.testing.assert_close(ops.project(x, *layers), expected, rtol=0, atol=0)
     assert len(prepared) == 1
 
@@ -77,6 +75,7 @@ def test_a_kernel_that_is_absent_or_wrong_is_passed_over(monkeypatch):
     def absent(*args):
         raise AttributeError("no such operator")
 
+    monkeypatch.setitem(sys.modules, "mizuoto.runtime.int8.native", None)
     monkeypatch.setattr(kernels.OneDnn, "__init__", absent)
     monkeypatch.setattr(kernels.Fbgemm, "multiply", lambda self, rows: torch.zeros(len(rows), 1))
     assert kernels.available(few_rows=True) == [kernels.Portable]

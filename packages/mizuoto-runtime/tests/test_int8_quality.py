@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import soundfile
 import torch
+from torch.nn import functional
 
 from mizuoto.runtime import int8
 from mizuoto.runtime.int8 import kernels
@@ -51,12 +52,14 @@ def test_wav2vec2s_transcripts_stay_the_same(monkeypatch):
     waves = [soundfile.read(path, dtype="float32")[0] for path in sorted(DATA.glob("*.ogg"))]
     clips = [processor(wave, sampling_rate=16000, return_tensors="pt").input_values for wave in waves]
 
-    def transcripts(model):
-        return [processor.batch_decode(model(clip).logits.argmax(-1))[0] for clip in clips]
+    def heard(model, clip, delay=0):
+        return processor.batch_decode(model(functional.pad(clip, (delay, 0))).logits.argmax(-1))[0].split()
 
-    expected = transcripts(model)
-    assert "THE COMPANIES HAD NO RIGHT TO TELL THEM WHEN TO GET UP" in " ".join(expected)
+    expected = [heard(model, clip) for clip in clips]
+    assert "THE COMPANIES HAD NO RIGHT TO TELL THEM WHEN TO GET UP" in " ".join(map(" ".join, expected))
     for kernel, quantised in in_int8(model, monkeypatch):
-        # Float32 mishears this one word by a hair, and under some versions of torch int8 hears it rightly.
-        heard = [text.replace("SHAPE OF", "SHAKE OF") for text in transcripts(quantised)]
-        assert heard == [text.replace("SHAPE OF", "SHAKE OF") for text in expected], kernel
+        for clip, words in zip(clips, expected, strict=True):
+            # Two clips have a word on which float32 is tied, and the last bit of any sum tips it. The only other
+            # transcript that passes is one that float32 itself gives when the clip starts up to 1 ms later.
+            got = heard(quantised, clip)
+            assert got == words or any(got == heard(model, clip, delay) for delay in range(1, 17)), (kernel, got)

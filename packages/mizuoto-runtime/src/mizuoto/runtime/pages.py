@@ -1,18 +1,36 @@
-"""Giving memory back to the system. Where there is no way to, these do nothing."""
+"""Taking memory from the system and giving it back. What a system has no way to do is left undone."""
 
 import ctypes
+import math
 import mmap
 import sys
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+import torch
 from torch import Tensor
 
 
 @cache
 def _libc() -> ctypes.CDLL | None:
     return ctypes.CDLL(None) if sys.platform == "linux" else None
+
+
+def huge_zeros(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
+    """In huge pages where the system has them: they are quicker to fill, and quicker to read."""
+    size = math.prod(shape) * dtype.itemsize
+    if not (size and hasattr(mmap, "MADV_HUGEPAGE")):
+        return torch.zeros(shape, dtype=dtype, device="cpu")
+    try:
+        memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    except OSError as error:
+        raise MemoryError(f"{size:,} bytes cannot be allocated") from error
+    with suppress(OSError):
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return torch.frombuffer(memory, dtype=dtype).view(shape)
 
 
 def discard_mapped(tensor: Tensor) -> None:

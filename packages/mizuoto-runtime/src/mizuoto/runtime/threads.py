@@ -9,6 +9,7 @@ import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
 import torch
 
@@ -23,6 +24,11 @@ def _torch_library() -> ctypes.CDLL | None:
         return None
 
 
+def torch_function(name: str) -> Any:
+    """A C function of torch or of a library that it uses, or None."""
+    return getattr(_torch_library(), name, None)
+
+
 def allowed_threads() -> int:
     """Never more than the application or `OMP_NUM_THREADS` has asked for."""
     return min(torch.get_num_threads(), usable_cores())
@@ -32,11 +38,11 @@ def allowed_threads() -> int:
 def limited_threads(limit: int) -> Iterator[None]:
     """Run the calling thread's operations on at most `limit` threads."""
     before = torch.get_num_threads()  # this also makes torch set the thread up now, and not over our limit
-    set_openmp = getattr(_torch_library(), "omp_set_num_threads", None)
+    set_openmp = torch_function("omp_set_num_threads")
     if limit >= before or set_openmp is None:
         yield
         return
-    set_mkl = getattr(_torch_library(), "MKL_Set_Num_Threads_Local", lambda count: 0)
+    set_mkl = torch_function("MKL_Set_Num_Threads_Local") or (lambda count: 0)
     set_openmp(limit)
     mkl_before = set_mkl(limit)
     try:

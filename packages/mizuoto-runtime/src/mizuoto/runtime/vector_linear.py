@@ -6,15 +6,13 @@ a bag for each block of outputs, that is the same product, of the same weights a
 """
 
 import math
-import mmap
-from contextlib import suppress
 from functools import lru_cache
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mizuoto.runtime import products
+from mizuoto.runtime import pages, products
 
 #: Outputs in a bag: as many as AVX2's registers hold the sums of.
 BLOCK = 64
@@ -33,19 +31,6 @@ def _interleaved(rows: Tensor) -> Tensor:
     return rows.reshape(len(rows), math.gcd(rows.shape[1], _STREAMS), -1).mT.flatten(1)
 
 
-def _contiguous(weight: Tensor) -> Tensor:
-    """A copy, in huge pages where the system has them: they are quicker to fill, and quicker to read."""
-    if not hasattr(mmap, "MADV_HUGEPAGE"):
-        return weight.contiguous()
-    try:
-        memory = mmap.mmap(-1, weight.nbytes, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
-    except OSError as error:
-        raise MemoryError(f"{weight.nbytes:,} bytes cannot be allocated") from error
-    with suppress(OSError):
-        memory.madvise(mmap.MADV_HUGEPAGE)
-    return torch.frombuffer(memory, dtype=weight.dtype).view(weight.shape).copy_(weight)
-
-
 @lru_cache(maxsize=32)
 def _bags(blocks: int, inputs: int, vectors: int) -> tuple[Tensor, Tensor]:
     """The table's rows, and where each bag starts. A block serves all vectors in turn, while it is in the cache."""
@@ -61,8 +46,8 @@ class VectorLinear(nn.Module):
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
         self.in_features, self.out_features, self.bias = layer.in_features, layer.out_features, layer.bias
-        weight = _contiguous(layer.weight.detach().unflatten(0, (-1, BLOCK)).mT)
-        self.weight = nn.Parameter(weight, requires_grad=False)
+        weight = layer.weight.detach().unflatten(0, (-1, BLOCK)).mT
+        self.weight = nn.Parameter(pages.huge_zeros(weight.shape, weight.dtype).copy_(weight), requires_grad=False)
 
     def forward(self, x: Tensor) -> Tensor:
         vectors = x.detach().reshape(-1, self.in_features)

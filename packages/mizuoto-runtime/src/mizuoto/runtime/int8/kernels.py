@@ -1,131 +1,35 @@
-"""The 8-bit matrix products that torch has, and the choice among them.
-
-The choice goes by the processor and never by timing, so that one machine always rounds the same way.
-"""
+"""The choice of a kernel. It goes by the processor and never by timing, so one machine always rounds the same way."""
 
 import logging
 import platform
-import warnings
-from abc import ABC, abstractmethod
-from functools import cache
-from typing import ClassVar
 
 import torch
-from torch import Tensor
 
-from mizuoto.runtime import products
-from mizuoto.runtime.int8.rounding import LIMIT
+from mizuoto.runtime.int8.kernel import Kernel
+from mizuoto.runtime.int8.torch_kernels import Fbgemm, OneDnn, Portable
 
 _log = logging.getLogger(__name__)
 
-#: The integer kernels take unsigned activations.
-_ZERO = 128
 
-
-class Kernel(ABC):
-    """One int8 matrix with a scale for each output, laid out for one library."""
-
-    name: ClassVar[str]
-
-    @abstractmethod
-    def __init__(self, weight: Tensor, scales: Tensor) -> None: ...
-
-    @staticmethod
-    def encode(rows: Tensor) -> Tensor:
-        """From float32 activations within `LIMIT`, which it may overwrite, to what `multiply` takes."""
-        return rows
-
-    @abstractmethod
-    def multiply(self, rows: Tensor) -> Tensor:
-        """The product with the scaled matrix, in float32."""
-
-
-class OneDnn(Kernel):
-    """The fastest for many rows. It uses VNNI and AMX where they are."""
-
-    name = "onednn"
-
-    def __init__(self, weight: Tensor, scales: Tensor) -> None:
-        self._packed = torch.ops.onednn.qlinear_prepack(weight, None)
-        self._scales = scales
-        self._zeros = torch.zeros_like(scales, dtype=torch.long)
-        # Given a zero point, the kernel would sum the matrix's rows again at every call.
-        self._offsets = weight.sum(1, dtype=torch.int32) * scales * -_ZERO
-
-    @staticmethod
-    def encode(rows: Tensor) -> Tensor:
-        # Adding 2**23 rounds a float32, and leaves the integer in its lowest bits.
-        return rows.add_(2**23 + _ZERO).view(torch.int32).to(torch.uint8)
-
-    def multiply(self, rows: Tensor) -> Tensor:
-        output: Tensor = torch.ops.onednn.qlinear_pointwise(
-            rows, 1.0, 0, self._packed, self._scales, self._zeros, self._offsets, 1.0, 0, torch.float32, "none", [], ""
-        )
-        return output
-
-
-class Fbgemm(Kernel):
-    """The fastest for a row or two, where it reads the matrix at nearly the memory's speed."""
-
-    name = "fbgemm"
-
-    def __init__(self, weight: Tensor, scales: Tensor) -> None:
-        if torch.backends.quantized.engine not in ("x86", "fbgemm"):
-            raise RuntimeError(f"torch's quantised engine is {torch.backends.quantized.engine}")
-        zeros = torch.zeros_like(scales, dtype=torch.long)
-        quantised = torch._make_per_channel_quantized_tensor(weight, scales.double(), zeros, 0)
-        self._packed = torch.ops.quantized.linear_prepack(quantised, None)
-
-    def multiply(self, rows: Tensor) -> Tensor:
-        product = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32
-        output: Tensor = product(rows, 1.0, _ZERO, self._packed)
-        return output
-
-
-class Portable(Kernel):
-    """For any processor. Activations stay floating-point, so it saves memory and its bandwidth but no arithmetic."""
-
-    name = "portable"
-
-    def __init__(self, weight: Tensor, scales: Tensor) -> None:
-        self._weight, self._scales = weight, scales
-        self._ones = torch.ones_like(scales, dtype=torch.bfloat16)
-
-    def multiply(self, rows: Tensor) -> Tensor:
-        # That kernel reads whole vectors, even past the end of a row.
-        if len(rows) < products.WIDEN_FROM and rows.shape[1] % 32 == 0:
-            return torch._weight_int8pack_mm(rows.bfloat16(), self._weight, self._ones) * self._scales
-        return products.widened(rows, self._weight).mul_(self._scales).contiguous()
-
-
-def _computes_correctly(kernel: type[Kernel], *, bound_pairs: bool) -> bool:
-    """Whether it exists in this torch, and is right on the largest values that it will be given."""
-    pairs = [(LIMIT, 1), (-64, -64), (LIMIT, -LIMIT), (3, 50)] if bound_pairs else [(LIMIT, LIMIT), (-LIMIT, -LIMIT)]
-    weight = torch.tensor(pairs, dtype=torch.int8, device="cpu").repeat(16, 64)
-    scales = torch.linspace(1, 2, len(weight), dtype=torch.float32, device="cpu")
-    rows = torch.tensor([(LIMIT, LIMIT), (-LIMIT, 5)], dtype=torch.float32, device="cpu").repeat(16, 64)
-    expected = (rows.double() @ weight.double().T * scales).float()
+def _native() -> list[type[Kernel]]:
+    # Imported late, since only int8 needs LLVM, and it is installed only where it is of use.
     try:
-        with warnings.catch_warnings():
-            # Torch says once that it will drop quantised tensors. When it has, this check picks the next kernel.
-            warnings.filterwarnings("ignore", message=".*deprecated")
-            packed = kernel(weight, scales)
-        return all(
-            torch.allclose(packed.multiply(kernel.encode(rows[:count].clone())), expected[:count], rtol=0.01, atol=1)
-            for count in (1, 2, len(rows))
-        )
-    except (AttributeError, RuntimeError) as error:
-        _log.debug("The int8 kernel %s cannot run: %s", kernel.name, error)
-        return False
-
-
-@cache
-def needs_bound_pairs(kernel: type[Kernel]) -> bool:
-    return not _computes_correctly(kernel, bound_pairs=False)
+        from mizuoto.runtime.int8.native import Native
+    except (ImportError, OSError) as error:
+        _log.debug("The native int8 kernel cannot be imported: %s", error)
+        return []
+    return [Native]
 
 
 def available(*, few_rows: bool) -> list[type[Kernel]]:
     """The kernels that work here, the fastest first."""
-    x86 = platform.machine().lower() in ("x86_64", "amd64") and torch.backends.cpu.get_cpu_capability() != "DEFAULT"
-    integer: list[type[Kernel]] = [Fbgemm, OneDnn] if few_rows else [OneDnn, Fbgemm]
-    return [*(kernel for kernel in integer if x86 and _computes_correctly(kernel, bound_pairs=True)), Portable]
+    order: list[type[Kernel]]
+    if platform.machine().lower() not in ("x86_64", "amd64") or torch.backends.cpu.get_cpu_capability() == "DEFAULT":
+        order = []
+    elif few_rows:
+        order = [*_native(), Fbgemm, OneDnn]
+    elif OneDnn.saturates():
+        order = [*_native(), OneDnn, Fbgemm]
+    else:  # it has VNNI or AMX to work with
+        order = [OneDnn, *_native(), Fbgemm]
+    return [*(kernel for kernel in order if kernel.works()), Portable]

@@ -8,7 +8,8 @@ from fnmatch import fnmatchcase
 from torch import Tensor, nn
 
 from mizuoto.runtime import ops, pages
-from mizuoto.runtime.int8 import kernels, rounding
+from mizuoto.runtime.int8 import kernels
+from mizuoto.runtime.int8.kernel import Kernel
 from mizuoto.runtime.threads import allowed_threads, limited_threads
 
 #: Each holds a layer twice while it works.
@@ -20,24 +21,21 @@ _REPLACED = (ops.default.Linear, nn.Linear)
 class Int8Linear(ops.PreparingLinear):
     """A linear layer that runs forward only, on the CPU. Each row is scaled alone, so batch mates change nothing."""
 
-    def __init__(self, weight: Tensor, bias: Tensor | None, kernel: type[kernels.Kernel]) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None, kernel: type[Kernel]) -> None:
         super().__init__()
         self.out_features, self.in_features = weight.shape
-        rounded, scales = rounding.rounded_weights(weight.detach(), bound_pairs=kernels.needs_bound_pairs(kernel))
-        self.kernel = kernel(rounded, scales)
+        self.kernel = kernel.of(weight.detach())
         self.bias = None if bias is None else nn.Parameter(bias.detach().float(), requires_grad=False)
-        self.packed_bytes = rounded.nbytes + scales.nbytes
+        self.packed_bytes = self.kernel.nbytes
         self.preparation = kernel
 
     def prepare(self, x: Tensor) -> tuple[Tensor, ...]:
-        rows, scales = rounding.scaled_activations(x.detach().reshape(-1, self.in_features))
-        return self.kernel.encode(rows), scales
+        return self.kernel.prepare(x.detach().reshape(-1, self.in_features))
 
     def finish(self, x: Tensor, prepared: tuple[Tensor, ...]) -> Tensor:
-        rows, scales = prepared
-        if not len(rows):
+        if not x.numel():
             return x.new_empty(*x.shape[:-1], self.out_features)
-        output = self.kernel.multiply(rows).mul_(scales)
+        output = self.kernel.product(prepared)
         if self.bias is not None:
             output += self.bias
         return output.to(x.dtype).view(*x.shape[:-1], self.out_features)
@@ -59,7 +57,6 @@ def quantize(
     pages of old weights that were mapped from a file are given back to the system.
     """
     kernel = kernels.available(few_rows=few_rows)[0]
-    kernels.needs_bound_pairs(kernel)  # checked here, since the check sets a warning filter and threads share those
     names = [
         name
         for name, layer in module.named_modules()

@@ -13,19 +13,19 @@ from torch import Tensor
 
 #: The largest magnitude of a rounded weight or activation.
 LIMIT = 127
+#: What stands for 0 in the operand that x86 takes unsigned.
+ZERO = 128
 #: Channels that are rotated together. Its cost grows with it, as a share of the product's.
 BLOCK = 32
 #: Without signs, a block of equal channels would become one outlier. Any irregular pattern does.
-_SIGNS = 0x9E3779B97F4A7C15_F39CC0605CEDC834
+SIGNS = tuple((-1) ** (0x5CEDC834 >> channel & 1) for channel in range(BLOCK))
 _TINY = 1e-30
 
 
 @cache
 def _rotation(size: int) -> Tensor:
     """An orthogonal matrix whose entries all have one magnitude: Hadamard's, with some rows negated."""
-    rows = [
-        [(-1) ** ((row & column).bit_count() + (_SIGNS >> row & 1)) for column in range(size)] for row in range(size)
-    ]
+    rows = [[SIGNS[row] * (-1) ** (row & column).bit_count() for column in range(size)] for row in range(size)]
     with torch.inference_mode(False):
         return torch.tensor(rows, dtype=torch.float32, device="cpu") / math.sqrt(size)
 
@@ -33,6 +33,11 @@ def _rotation(size: int) -> Tensor:
 def _rotated(rows: Tensor) -> Tensor:
     size = math.gcd(rows.shape[1], BLOCK)
     return torch.mm(rows.reshape(-1, size).float(), _rotation(size)).view(rows.shape)
+
+
+def unrotated(rows: Tensor) -> Tensor:
+    """What the rotation turns into these whole blocks."""
+    return torch.mm(rows.reshape(-1, BLOCK).float(), _rotation(BLOCK).T).view(rows.shape)
 
 
 def _largest(rows: Tensor) -> Tensor:
