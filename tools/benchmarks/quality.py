@@ -1,21 +1,30 @@
 """What int8 costs on real weights: SmolLM2's perplexity and wav2vec2's transcripts, by each kernel that runs here."""
 
 import argparse
+import tempfile
 from collections.abc import Iterator
 from copy import deepcopy
 from pathlib import Path
 
+import numpy as np
 import soundfile
+import soxr
 import torch
+from numpy.typing import NDArray
 from torch import nn
+from torch.nn import functional
 from transformers import AutoModelForCausalLM, AutoModelForCTC, AutoProcessor, AutoTokenizer
 
+from benchmarks.piper import SENTENCES
 from benchmarks.timing import hardware, report
+from mizuoto.core import Mizuoto
 from mizuoto.runtime.int8 import Int8Linear, kernels
 
 DATA = Path(__file__).parents[2] / "packages/mizuoto-runtime/tests/data"
 LANGUAGE_MODEL, RECOGNISER = "HuggingFaceTB/SmolLM2-135M-Instruct", "facebook/wav2vec2-base-960h"
 MOST_TOKENS = 2048
+#: The recogniser's rate, and a delay that no listener could notice.
+RATE, DELAY = 16000, 2
 
 
 def in_int8(model: nn.Module) -> Iterator[tuple[str, nn.Module]]:
@@ -38,18 +47,34 @@ def perplexity(text: str) -> Iterator[bool]:
         yield report(f"perplexity on {ids.shape[1]} tokens, {name}", figure, "+3% at most", after <= 1.03 * before)
 
 
-def transcripts() -> Iterator[bool]:
-    model, processor = AutoModelForCTC.from_pretrained(RECOGNISER), AutoProcessor.from_pretrained(RECOGNISER)
-    waves = [soundfile.read(path, dtype="float32")[0] for path in sorted(DATA.glob("*.ogg"))]
-    clips = [processor(wave, sampling_rate=16000, return_tensors="pt").input_values for wave in waves]
+def spoken_sentences() -> list[NDArray[np.float32]]:
+    with tempfile.TemporaryDirectory() as home, Mizuoto(home) as tts:
+        takes = [tts.speak(sentence, seed=1) for sentence in SENTENCES]
+    return [soxr.resample(take.samples, take.sample_rate, RATE) for take in takes]
 
-    def heard(recogniser: nn.Module) -> list[str]:
-        return [processor.batch_decode(recogniser(clip).logits.argmax(-1))[0] for clip in clips]
+
+def transcripts() -> Iterator[bool]:
+    """The target is on the tests' clips. Fresh speech shows how often a near tie tips, beside float32's own rate."""
+    model, processor = AutoModelForCTC.from_pretrained(RECOGNISER), AutoProcessor.from_pretrained(RECOGNISER)
+    stored = [soundfile.read(path, dtype="float32")[0] for path in sorted(DATA.glob("*.ogg"))]
+    waves = [*stored, *spoken_sentences()]
+    clips = [processor(wave, sampling_rate=RATE, return_tensors="pt").input_values for wave in waves]
+
+    def heard(recogniser: nn.Module, delay: int = 0) -> list[str]:
+        delayed = (functional.pad(clip, (delay, 0)) for clip in clips)
+        return [processor.batch_decode(recogniser(clip).logits.argmax(-1))[0] for clip in delayed]
 
     expected = heard(model)
+
+    def compared(texts: list[str]) -> tuple[str, bool]:
+        same = [ours == theirs for ours, theirs in zip(texts, expected, strict=True)]
+        old, fresh = same[: len(stored)], same[len(stored) :]
+        return f"{sum(old)} of {len(old)} the same, and {sum(fresh)} of {len(fresh)} fresh", all(old)
+
+    print(f"{f'transcripts, float32 {DELAY} samples later':<44} {compared(heard(model, DELAY))[0]}", flush=True)
     for name, quantised in in_int8(model):
-        same = sum(ours == theirs for ours, theirs in zip(heard(quantised), expected, strict=True))
-        yield report(f"transcripts, {name}", f"{same} of {len(clips)} the same", "all", same == len(clips))
+        figure, met = compared(heard(quantised))
+        yield report(f"transcripts, {name}", figure, f"all {len(stored)}", met)
 
 
 def main(argv: list[str]) -> int:
