@@ -73,20 +73,36 @@ def test_a_training_checkpoint_and_a_single_weight_file_load_too(load, model_cop
     np.testing.assert_allclose(np.concatenate([chunk.samples for chunk in chunks]), case["audio"], rtol=0, atol=1e-4)
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [("float16", 0.01), ("bfloat16", 0.05), ("int8", 0.08)])
+@torch.inference_mode()
+def last_states(model, prompt, count):
+    """After each of the prompt's last columns, which are decoded one by one."""
+    start = prompt.shape[1] - count
+    cache = StaticCache.empty(model.slow.config, prompt.shape[1], model.dtype, model.device)
+    states = [model.read(prompt[:, :start], cache.first(start))]
+    states += [model.advance(prompt[:, at], torch.tensor([at]), cache) for at in range(start, prompt.shape[1])]
+    return torch.cat(states)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float16", 0.005), ("bfloat16", 0.03), ("int8", 0.07)])
 def test_lower_precisions_stay_near_float32_and_speak(load, loaded, cases, context, dtype, tolerance):
     case, lower = cases["long_history"], load(dtype=dtype)
     prompt = torch.from_numpy(case["prompt_1"]).long()
-    with torch.inference_mode():
-        exact, rough = (
-            model.read(prompt, StaticCache.empty(model.slow.config, prompt.shape[1], model.dtype, model.device))
-            for model in (loaded.model, lower.model)
-        )
+    exact, rough = (last_states(model, prompt, 40) for model in (loaded.model, lower.model))
     assert 0 < (rough - exact).norm() / exact.norm() < tolerance
     assert lower.handles[0].size < 0.55 * loaded.handles[0].size
     samples = np.concatenate([chunk.samples for chunk in lower.synthesize(case.task, context(case.seed))])
     assert samples.dtype == np.float32
     assert 0 < np.abs(samples).max() <= 1
+
+
+def test_int8_decodes_without_calling_its_layers_one_by_one(load, cases, codes_of):
+    loaded, called = load(dtype="int8"), []
+    if loaded.model.slow.layers[0].mlp.up_proj.kernel.name != "native":
+        pytest.skip("the native int8 kernel does not run here")
+    for stack in (loaded.model.slow, loaded.model.fast):
+        stack.register_forward_hook(lambda stack, *_: called.append(stack))
+    assert len(codes_of(loaded, cases["first_frame_repeat"].task)) > 1
+    assert called == [loaded.model.slow]  # for the prompt
 
 
 def test_mapped_weights_stay_in_their_files(load, cases, codes_of):

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from mizuoto.nn.cache import SpareCache, StaticCache
+from mizuoto.nn.decoder import Decoder
 from mizuoto.nn.rope import Rope
 from mizuoto.nn.transformer import Transformer, TransformerConfig
 from mizuoto.runtime import accel, ops
@@ -66,6 +67,7 @@ class LanguageModel(nn.Module):
         self.fast_embeddings = ops.default.Embedding(fast.vocab_size, fast.dim)
         self.fast = _transformer(fast, config.norm_eps, FAST_SITE)
         self.fast_head = ops.default.Linear(fast.dim, fast.vocab_size, bias=False)
+        self._decode_slow, self._decode_fast = Decoder(self.slow), Decoder(self.fast)
         self.graphs = accel.StepGraphs("fishspeech.frame")
         self.spare_cache = SpareCache()
 
@@ -95,8 +97,7 @@ class LanguageModel(nn.Module):
         """`read` for one column, at a position that is data."""
         x = self._embed(column[:, None])[None]
         rope = rounded_rope(position, self.config.slow.head_dim, self.config.rope_base)
-        state: Tensor = self.slow(x, rope, mask=cache.mask(position), caches=cache.writing(position))
-        return state
+        return self._decode_slow(x, rope, cache, position)
 
     def sample(
         self, state: Tensor, recent: Tensor, settings: Tensor, main_noise: Tensor, code_noise: Tensor, may_end: bool
@@ -127,14 +128,14 @@ class LanguageModel(nn.Module):
         config = self.config
         cache = StaticCache.empty(self.fast.config, config.num_codebooks, state.dtype, state.device)
         positions = torch.arange(config.num_codebooks, device=state.device)
-        table, mask = rounded_rope(positions, config.fast.head_dim, config.rope_base), cache.mask(positions)
+        table = rounded_rope(positions, config.fast.head_dim, config.rope_base)
         codes = [first_code]
         for position, uniform in enumerate(noise.split(1), start=1):
             x, span = self.fast_embeddings(codes[-1])[None].to(state.dtype), slice(position, position + 1)
             if position == 1:  # the state goes in with the first code, which saves one of ten passes over the weights
                 x, span = torch.cat((state, x), dim=1), slice(2)
             rope = Rope(table.cos[span], table.sin[span], table.pairing)
-            x = self.fast(x, rope, mask=mask[:, :, span], caches=cache.writing(positions[span]))
+            x = self._decode_fast(x, rope, cache, positions[span])
             codes.append(pick(_scores(self.fast_head, x), settings, uniform))
         return codes
 
