@@ -10,7 +10,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mizuoto.runtime import accel
+from mizuoto.runtime import accel, processor
 from mizuoto.runtime.accel import MaskInfo, backends, testing, varlen
 from mizuoto.runtime.accel.calls import Call
 from mizuoto.runtime.accel.dispatch import BACKENDS
@@ -98,8 +98,13 @@ def calls_taken(backend, randn, dtype):
 @pytest.mark.parametrize("name", BACKENDS)
 def test_each_backend_agrees_with_the_reference(name, dtype, randn, device, monkeypatch):
     monkeypatch.setattr(backends, "WINDOW_BLOCK", 8)
-    taken = calls_taken(BACKENDS[name], randn, dtype)
-    if "flash" in name and (device == "cpu" or dtype == torch.float32):
+    monkeypatch.setattr(backends, "FEWEST_NATIVE", 0)
+    with torch.no_grad():
+        taken = calls_taken(BACKENDS[name], randn, dtype)
+    if name == "native":
+        runs = device == "cpu" and dtype == torch.float32 and processor.native_is_faster()
+        assert taken == (2 if runs else 0)  # whole, and packed
+    elif "flash" in name and (device == "cpu" or dtype == torch.float32):
         assert taken == 0
     elif "flash" in name and not taken:
         pytest.skip(f"{name} is not installed, or does not run on this GPU")

@@ -1,7 +1,5 @@
 """What only the native kernel has to prove. `test_int8.py` has what every kernel must do."""
 
-import ctypes
-import mmap
 import platform
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -109,23 +107,12 @@ def test_a_weight_that_is_not_finite_spoils_its_own_output_alone(randn, bad):
     assert multiplied(randn(1, 96), weight)[0].isnan().nonzero().tolist() == [[3]]
 
 
-def before_a_wall(tensor):
-    """A copy that ends where memory does, so that touching one byte more ends the process."""
-    size = -(-tensor.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
-    memory = torch.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), dtype=torch.uint8)
-    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.data_ptr() + size), mmap.PAGESIZE, 0) == 0
-    return memory[size - tensor.nbytes : size].view(tensor.dtype).view(tensor.shape).copy_(tensor)
-
-
 @pytest.mark.parametrize(("rows", "outputs", "inputs"), [(1, 1, 1), (7, 64, 32), (125, 65, 100), (12, 128, 2080)])
-def test_no_routine_goes_past_the_end_of_a_tensor(randn, rows, outputs, inputs):
-    def run(routine, tensors, numbers):
-        walled = [before_a_wall(tensor) for tensor in tensors]
-        machine.run(routine, walled, numbers)
-        tensors[-1].copy_(walled[-1])
-
-    x, kernel = randn(rows, inputs), Native.of(before_a_wall(randn(outputs, inputs)))
-    assert torch.equal(kernel.product(Native.prepare(x, run), run), kernel.product(Native.prepare(x)))
+def test_no_routine_goes_past_the_end_of_a_tensor(walled_routines, randn, rows, outputs, inputs):
+    x, weight = randn(rows, inputs), randn(outputs, inputs)
+    product = Native.of(weight).product(Native.prepare(x, machine.run), machine.run)
+    assert (product - x @ weight.T).norm() < 0.02 * (x @ weight.T).norm()
+    assert len(set(walled_routines)) == 3
 
 
 def test_what_the_routines_could_not_read_is_refused(randn):

@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from mizuoto.core.inference import EngineError, get_runtime
-from mizuoto.runtime import cpu_linear, loading, ops, products, threads
+from mizuoto.runtime import cpu_linear, loading, ops, processor, products, threads
 
 
 @pytest.fixture
@@ -92,7 +92,7 @@ def test_layers_are_built_without_storage_or_random_draws():
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
 def test_the_onednn_product_is_torchs_and_leaves_training_alone(randn, monkeypatch):
-    monkeypatch.setattr(products, "_onednn_is_faster", lambda: True)
+    monkeypatch.setattr(processor, "onednn_is_faster", lambda: True)
     x, weight, bias = randn(2, 256, 20).mT, randn(300, 256).requires_grad_(), randn(300)
     with torch.no_grad():
         torch.testing.assert_close(products.linear(x, weight, bias), x @ weight.T + bias, atol=1e-4, rtol=1e-4)

@@ -65,6 +65,8 @@ class VectorLinear(nn.Module):
         return sums.view(blocks, -1, BLOCK).transpose(0, 1)
 
     def _widened(self, vectors: Tensor) -> Tensor:
+        if (product := products.native(vectors, self.weight)) is not None:
+            return product
         step = max(1, _WIDENED // (self.in_features * BLOCK))
         scratch = vectors.new_empty(self.in_features, min(step, len(self.weight)), BLOCK)
         parts = [

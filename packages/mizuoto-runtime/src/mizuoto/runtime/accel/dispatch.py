@@ -11,6 +11,7 @@ from mizuoto.runtime.accel.masks import MaskInfo
 
 #: Tried in order. One that cannot take a call returns None.
 BACKENDS: dict[str, Callable[[Call], Tensor | None]] = {
+    "native": backends.native,
     "unmasked": backends.unmasked,
     "flash_attn": varlen.Varlen(varlen.flash_attn),
     "torch_flash": varlen.Varlen(varlen.torch_flash),

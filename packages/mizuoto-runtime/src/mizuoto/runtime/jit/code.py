@@ -1,6 +1,6 @@
 """Writing a routine. Python's loops are unrolled as it is written, and `Code.loop` is a loop that it runs."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -65,10 +65,11 @@ class Value:
         """By one of LLVM's casts: `bitcast`, `sext`, `trunc`, `sitofp` and so on."""
         return Value(self.code, getattr(self.code.builder, operation)(self.raw, kind))
 
-    def pick(self, lanes: Iterable[int]) -> "Value":
+    def pick(self, lanes: Iterable[int], more: "Value | None" = None) -> "Value":
+        """These lanes, in this order. Those of `more` are numbered after this vector's own."""
         order = list(lanes)
         mask = ir.Constant(vector(I32, len(order)), order)
-        return Value(self.code, self.code.builder.shuffle_vector(self.raw, self.raw, mask))
+        return Value(self.code, self.code.builder.shuffle_vector(self.raw, (more or self).raw, mask))
 
     def with_lane(self, lane: int, number: "Value") -> "Value":
         """With the first lane of `number` in this one."""
@@ -138,6 +139,19 @@ class Code:
         with self._repeat(head, index, stop):
             yield Value(self, index)
             index.add_incoming((Value(self, index) + step).raw, self.builder.block)
+
+    def carry(
+        self, initial: Sequence[Value], count: Operand, body: Callable[[Value, list[Value]], Sequence[Value]]
+    ) -> list[Value]:
+        """A loop whose values stay in registers. `body` takes the index and the values, and gives the next ones."""
+        before, head = self.builder.block, self._begin()
+        first = [self.value(0), *initial]
+        index, *values = carried = [Value(self, self.builder.phi(value.raw.type)) for value in first]
+        with self._repeat(head, index.raw, count):
+            for each, start, following in zip(carried, first, [index + 1, *body(index, values)], strict=True):
+                each.raw.add_incoming(start.raw, before)
+                each.raw.add_incoming(following.raw, self.builder.block)
+        return values
 
     @contextmanager
     def tasks(self, count: Operand) -> Iterator[Value]:

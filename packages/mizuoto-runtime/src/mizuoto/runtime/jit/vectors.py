@@ -39,3 +39,15 @@ def exp(x: Value) -> Value:
     terms = [x.code.value(1 / math.factorial(power), floats) for power in reversed(range(7))]
     series = reduce(lambda total, term: total.math("fma", rest, term), terms)
     return series * ((twos + 127) * 2**23).convert("bitcast", floats)
+
+
+def transposed(rows: list[Value]) -> list[Value]:
+    """Eight vectors of eight lanes."""
+    for distance in (1, 2, 4):
+        low = [lane ^ distance | 8 if lane & distance else lane for lane in range(8)]
+        high = [lane | 8 if lane & distance else lane | distance for lane in range(8)]
+        rows = [
+            rows[index & ~distance].pick(high if index & distance else low, rows[index | distance])
+            for index in range(8)
+        ]
+    return rows
