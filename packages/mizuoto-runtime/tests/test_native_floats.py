@@ -1,6 +1,8 @@
 """Our own float32 routines. They run on any x86 with AVX2, so here they are chosen whoever made the processor."""
 
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -25,7 +27,6 @@ def ran(walled_routines, monkeypatch):
         ((2, 9), 1024, 72, True),
         ((17,), 16, 10_240, True),
         ((768,), 272, 256, True),
-        ((17,), 16, 10_248, False),
         ((17,), 264, 256, False),
         ((17,), 272, 252, False),
     ],
@@ -37,6 +38,17 @@ def test_the_product_is_torchs(ran, randn, rows, outputs, inputs, taken, with_bi
     expected = functional.linear(x.double(), weight.double()) + (bias if with_bias else 0)
     torch.testing.assert_close(products.linear(x, weight, bias), expected.float(), atol=2e-5, rtol=0)
     assert len(ran) == taken
+
+
+def test_a_wide_product_runs_on_a_thread_with_a_small_stack(ran, randn):
+    x, weight, before = randn(16, 20_000), randn(64, 20_000), threading.stack_size(256 << 10)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            product = pool.submit(torch.no_grad()(products.linear), x, weight).result()
+    finally:
+        threading.stack_size(before)
+    torch.testing.assert_close(product, x @ weight.T, atol=0.01, rtol=0)
+    assert ran
 
 
 def test_a_weight_that_it_would_misread_is_left_to_torch(ran, randn):
@@ -69,7 +81,7 @@ def test_many_vectors_are_multiplied_by_blocks_of_bfloat16(ran, randn):
 @pytest.mark.parametrize("sharpness", [1, 100])
 @pytest.mark.parametrize(
     ("rows", "heads", "kv_heads", "width", "lengths"),
-    [(1, 4, 2, 128, (97, 0, 1, 48, 49, 5)), (2, 3, 3, 64, (259,)), (1, 3, 1, 40, (400, 16)), (1, 1, 1, 512, (33,))],
+    [(1, 4, 2, 128, (97, 0, 1, 48, 49, 5)), (2, 3, 3, 64, (259,)), (1, 3, 1, 40, (400, 16)), (1, 1, 1, 256, (65,))],
 )
 def test_attention_is_torchs(ran, randn, rows, heads, kv_heads, width, lengths, sharpness):
     q, k, v = (randn(rows, sum(lengths), count, width).transpose(1, 2) for count in (heads, kv_heads, kv_heads))

@@ -88,6 +88,10 @@ class Value:
     def store(self, value: "Value") -> None:
         self.code.builder.store(value.raw, self.raw, align=1)
 
+    def count_off(self) -> "Value":
+        """The 64-bit integer at this address, which then goes up by one. No two threads get the same."""
+        return Value(self.code, self.code.builder.atomic_rmw("add", self.raw, I64(1), "monotonic"))
+
     def invoke(self, *addresses: "Value") -> None:
         """Call the C function whose address is this integer."""
         signature = ir.FunctionType(ir.VoidType(), [POINTER] * len(addresses))
@@ -115,7 +119,7 @@ class Code:
         return value if isinstance(value, Value) else Value(self, ir.Constant(kind, value))
 
     def scratch(self, size: int) -> Value:
-        """Bytes on the thread's stack. Ask for them outside every loop."""
+        """A few kilobytes of the thread's stack. Ask for them outside every loop."""
         memory = self.builder.alloca(ir.ArrayType(I8, size))
         memory.type, memory.align = POINTER, 64
         return Value(self, memory)
@@ -157,9 +161,9 @@ class Code:
     def tasks(self, count: Operand) -> Iterator[Value]:
         """A loop that the threads share. Each takes the next task when it is free, so a slow core holds none up."""
         head = self._begin()
-        task = self.builder.atomic_rmw("add", self._words.raw, I64(1), "monotonic")
-        with self._repeat(head, task, count):
-            yield Value(self, task)
+        task = self._words.count_off()
+        with self._repeat(head, task.raw, count):
+            yield task
 
     @contextmanager
     def shared_loop(self, stop: Value, span: int, step: int = 1) -> Iterator[Value]:

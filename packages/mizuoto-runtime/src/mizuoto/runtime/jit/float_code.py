@@ -9,8 +9,6 @@ from mizuoto.runtime.jit.code import F32, I16, I32, Code, Value, vector
 from mizuoto.runtime.jit.vectors import exp, transposed
 
 PANEL = 16
-#: A panel is on the thread's stack, and this makes it 640 kB.
-MOST_INPUTS = 10_240
 _TILE, _LINE = 6, 4 * PANEL
 _LINES, _EIGHT = vector(F32, PANEL), vector(F32, 8)
 #: Keys that are taken at a time, so that their values stay in the first-level cache.
@@ -54,13 +52,13 @@ def _widen_panel(panel: Value, first: Value, stride: int, length: Value) -> None
 
 
 def linear(block: int = 0) -> Code:
-    """A task is a panel of outputs. Inputs are a multiple of eight.
+    """A task is a panel of outputs, and each thread takes room for one. Inputs are a multiple of eight.
 
     The weight is float32 (outputs, inputs), or with a `block`, bfloat16 (outputs / block, inputs, block).
     """
     code = Code()
-    x, weight, result, rows, inputs, outputs = code.arguments(addresses=3, numbers=3)
-    panel, zeros = code.scratch(MOST_INPUTS * _LINE), [code.value(0.0, _LINES)] * _TILE
+    x, weight, panels, panels_taken, result, rows, inputs, outputs = code.arguments(addresses=5, numbers=3)
+    panel, zeros = panels + panels_taken.count_off() * inputs * _LINE, [code.value(0.0, _LINES)] * _TILE
     with code.tasks(outputs / PANEL) as task:
         first = task * PANEL
         if block:

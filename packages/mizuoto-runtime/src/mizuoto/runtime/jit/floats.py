@@ -8,7 +8,7 @@ from torch import Tensor
 from mizuoto.runtime.jit import float_code, machine
 
 #: Its panels are on the thread's stack.
-_WIDEST_HEAD = 512
+_WIDEST_HEAD = 256
 
 
 def linear(x: Tensor, weight: Tensor) -> Tensor | None:
@@ -17,11 +17,13 @@ def linear(x: Tensor, weight: Tensor) -> Tensor | None:
     outputs, inputs = len(weight) * (block or 1), weight.shape[1]
     if not (weight.is_cpu and weight.is_contiguous() and weight.dtype == (torch.bfloat16 if block else torch.float32)):
         return None
-    if (block or outputs) % float_code.PANEL or inputs % 8 or not x.shape[-1] == inputs <= float_code.MOST_INPUTS:
+    if (block or outputs) % float_code.PANEL or inputs % 8 or x.shape[-1] != inputs:
         return None
     result = x.new_empty(*x.shape[:-1], outputs)
     rows = result.shape[:-1].numel()
-    machine.run(machine.compiled(float_code.linear, block), (x.contiguous(), weight, result), (rows, inputs, outputs))
+    panels, taken = x.new_empty(torch.get_num_threads(), inputs, float_code.PANEL), x.new_zeros(1, dtype=torch.long)
+    routine = machine.compiled(float_code.linear, block)
+    machine.run(routine, (x.contiguous(), weight, panels, taken, result), (rows, inputs, outputs))
     return result
 
 
