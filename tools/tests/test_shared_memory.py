@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 import torch
 
 from mizuoto.core import Mizuoto, MizuotoError
@@ -100,12 +101,17 @@ def held():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("tts", ["int8"], indirect=True)
-def test_memory_stays_level_over_200_requests_of_mixed_length(tts):
+def test_memory_stays_level_over_200_requests_of_mixed_length(tts, tmp_path):
+    recording, rate = soundfile.read(PACKAGES / "mizuoto-fishspeech/tests/goldens/ref_a.wav")
     choose, levels = random.Random(0), []
     for index in range(1, 201):
         short_fish = {**FISH, "params": {"max_new_tokens": choose.randint(2, 4)}}
         text = " ".join(choose.choices(WORDS, k=choose.randint(1, 14)))
-        assert tts.speak(text, seed=index, **(OMNIVOICE if index % 8 else short_fish)).dtype == "int8"
+        request = OMNIVOICE if index % 8 else short_fish
+        if index % 8 == 4:  # a new voice, which Fish would keep on purpose
+            soundfile.write(clip := tmp_path / f"{index}.wav", recording[: choose.randint(3 * rate, 7 * rate)], rate)
+            request = {**request, "reference": clip, "transcript": "The ferry left our harbour."}
+        assert tts.speak(text, seed=index, **request).dtype == "int8"
         if index % 50 == 0:
             levels.append(held())
     assert levels[-1][0] <= levels[0][0]
