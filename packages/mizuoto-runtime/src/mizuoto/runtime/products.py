@@ -18,9 +18,8 @@ _WIDEN_BLOCK = 1 << 20
 
 def native(x: Tensor, weight: Tensor) -> Tensor | None:
     """The product by our own routine, where that is the fastest. `jit.floats.linear` says what `weight` may be."""
-    if x.shape[:-1].numel() > _MOST_NATIVE_ROWS or not (
-        processor.is_plain_inference(x) and processor.native_is_faster()
-    ):
+    suits = x.shape[:-1].numel() <= _MOST_NATIVE_ROWS and processor.is_plain_inference(x)
+    if not (suits and processor.native_is_faster()):
         return None
     from mizuoto.runtime.jit import floats
 

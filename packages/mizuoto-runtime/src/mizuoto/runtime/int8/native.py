@@ -39,7 +39,7 @@ def _whole_blocks(rows: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Native(Kernel):
-    """It reads a matrix at the memory's speed for one row, and has two thirds of the usual work for many on AVX2."""
+    """It reads a matrix at the memory's speed for one row, and for many it is ahead of torch's kernels on AVX2."""
 
     name = "native"
 

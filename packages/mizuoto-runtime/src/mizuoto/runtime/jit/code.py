@@ -73,10 +73,8 @@ class Value:
 
     def with_lane(self, lane: int, number: "Value") -> "Value":
         """With the first lane of `number` in this one."""
-        builder = self.code.builder
-        return Value(
-            self.code, builder.insert_element(self.raw, builder.extract_element(number.raw, I32(0)), I32(lane))
-        )
+        first = self.code.builder.extract_element(number.raw, I32(0))
+        return Value(self.code, self.code.builder.insert_element(self.raw, first, I32(lane)))
 
     def load(self, kind: Any) -> "Value":
         return Value(self.code, self.code.builder.load(self.raw, typ=kind, align=1))

@@ -59,13 +59,13 @@ def _openmp(name: str) -> Any:
     return function
 
 
-def _start(routine: Routine, arguments: Sequence[int], team: int) -> None:
+def _start(routine: Routine, arguments: Sequence[int]) -> None:
     words = (ctypes.c_int64 * (1 + len(arguments)))(0, *arguments)
-    _openmp("GOMP_parallel")(ctypes.c_void_p(routine.address), words, team, 0)
+    _openmp("GOMP_parallel")(ctypes.c_void_p(routine.address), words, torch.get_num_threads(), 0)
 
 
 def run(routine: Routine, tensors: Sequence[Tensor], numbers: Sequence[int]) -> None:
-    _start(routine, [*map(Tensor.data_ptr, tensors), *numbers], torch.get_num_threads())
+    _start(routine, [*map(Tensor.data_ptr, tensors), *numbers])
 
 
 def _follow_steps() -> Code:
@@ -94,4 +94,4 @@ class Chain:
         steps = self._steps[:]  # running counts the tasks off
         address, words = steps.buffer_info()
         barrier = ctypes.cast(_openmp("GOMP_barrier"), ctypes.c_void_p).value or 0
-        _start(compiled(_follow_steps), (address, barrier, 8 * words), torch.get_num_threads())
+        _start(compiled(_follow_steps), (address, barrier, 8 * words))
