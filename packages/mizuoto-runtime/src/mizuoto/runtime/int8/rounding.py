@@ -15,7 +15,7 @@ from torch import Tensor
 LIMIT = 127
 #: What stands for 0 in the operand that x86 takes unsigned.
 ZERO = 128
-#: Channels that are rotated together. Its cost grows with it, as a share of the product's.
+#: Channels that are rotated together. The native kernel's layout and bounds depend on this number.
 BLOCK = 32
 #: Without signs, a block of equal channels would become one outlier. Any irregular pattern does.
 SIGNS = tuple((-1) ** (0x5CEDC834 >> channel & 1) for channel in range(BLOCK))
