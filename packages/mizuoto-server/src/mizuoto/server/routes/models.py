@@ -73,11 +73,14 @@ def _catalogue(services: Services) -> list[ModelInfo]:
 
 def _described(services: Services, model: ModelInfo) -> dict[str, Any]:
     facts = {name: value for name, value in asdict(model).items() if name != "path"}
+    download = services.downloads.state(model)
     return facts | {
+        # The download's state is the newer of the two.
+        "installed": model.installed or download["status"] == "installed",
         "object": "model",
         "created": 0,
         "owned_by": model.engine,
         "default": model.id == services.speaker.default_model,
         "auto_download": services.speaker.downloads_itself(model),
-        "download": services.downloads.state(model),
+        "download": download,
     }
