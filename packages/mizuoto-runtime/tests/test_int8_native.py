@@ -52,6 +52,12 @@ def test_it_is_the_first_choice_unless_onednn_has_better_instructions(monkeypatc
         assert kernels.available(few_rows=False)[0] is first
 
 
+def test_it_is_not_loaded_where_onednn_is_chosen(monkeypatch):
+    monkeypatch.setattr(kernels.OneDnn, "saturates", lambda: False)
+    monkeypatch.delattr(kernels, "_native")
+    assert kernels.fastest(few_rows=False) is kernels.OneDnn
+
+
 def test_sixteen_bit_sums_are_exact_where_weights_and_activations_agree(randn, monkeypatch):
     use(monkeypatch, native_code.AVX2)
     rows = hard_rows(randn)

@@ -23,10 +23,11 @@ DATA = Path(__file__).parent / "data"
 def in_int8(model, monkeypatch):
     """A copy for each kernel that runs here."""
     for kernel in kernels.available(few_rows=False):
-        monkeypatch.setattr(kernels, "available", lambda few_rows, kernel=kernel: [kernel])
+        monkeypatch.setattr(kernels, "fastest", lambda few_rows, kernel=kernel: kernel)
         quantised = copy.deepcopy(model)
         int8.quantize(quantised, keep=["lm_head"])
         assert sum(type(layer) is torch.nn.Linear for layer in quantised.modules()) == 1
+        assert {type(layer.kernel) for layer in quantised.modules() if isinstance(layer, int8.Int8Linear)} == {kernel}
         yield kernel.name, quantised
 
 

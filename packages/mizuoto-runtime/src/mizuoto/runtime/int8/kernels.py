@@ -2,6 +2,7 @@
 
 import logging
 import platform
+from collections.abc import Iterator
 
 import torch
 
@@ -21,15 +22,29 @@ def _native() -> list[type[Kernel]]:
     return [Native]
 
 
+def _by_speed(*, few_rows: bool) -> Iterator[type[Kernel]]:
+    order: list[type[Kernel]]
+    if few_rows:
+        order = [Fbgemm, OneDnn]
+    elif OneDnn.saturates():
+        order = [OneDnn, Fbgemm]
+    else:  # it has VNNI or AMX to work with, and is ahead of ours
+        yield OneDnn
+        order = [Fbgemm]
+    yield from _native() + order
+
+
+def _working(*, few_rows: bool) -> Iterator[type[Kernel]]:
+    if platform.machine().lower() in ("x86_64", "amd64") and torch.backends.cpu.get_cpu_capability() != "DEFAULT":
+        yield from (kernel for kernel in _by_speed(few_rows=few_rows) if kernel.works())
+    yield Portable
+
+
 def available(*, few_rows: bool) -> list[type[Kernel]]:
     """The kernels that work here, the fastest first."""
-    order: list[type[Kernel]]
-    if platform.machine().lower() not in ("x86_64", "amd64") or torch.backends.cpu.get_cpu_capability() == "DEFAULT":
-        order = []
-    elif few_rows:
-        order = [*_native(), Fbgemm, OneDnn]
-    elif OneDnn.saturates():
-        order = [*_native(), OneDnn, Fbgemm]
-    else:  # it has VNNI or AMX to work with
-        order = [OneDnn, *_native(), Fbgemm]
-    return [*(kernel for kernel in order if kernel.works()), Portable]
+    return list(_working(few_rows=few_rows))
+
+
+def fastest(*, few_rows: bool) -> type[Kernel]:
+    """The first of them. Those after it are neither compiled nor tried."""
+    return next(_working(few_rows=few_rows))

@@ -56,7 +56,7 @@ def quantize(
     `few_rows` is for a model that mostly decodes one position at a time. `after_layer` may raise, to cancel. The
     pages of old weights that were mapped from a file are given back to the system.
     """
-    kernel = kernels.available(few_rows=few_rows)[0]
+    kernel = kernels.fastest(few_rows=few_rows)
     names = [
         name
         for name, layer in module.named_modules()
