@@ -15,7 +15,7 @@ from itertools import product
 from typing import Any
 
 from mizuoto.runtime.int8.rounding import BLOCK, LIMIT, SIGNS, ZERO
-from mizuoto.runtime.jit.code import BASELINE, F32, I8, I16, I32, Code, Value, vector
+from mizuoto.runtime.jit.code import BASELINE, EIGHT, F32, I8, I16, I32, Code, Value, vector
 from mizuoto.runtime.jit.vectors import folded, nearest, swapped
 
 PANEL, LINE = 16, 64
@@ -88,16 +88,16 @@ def _rounded(x: Value, scale: Value) -> Value:
 def pack_weights() -> Code:
     code = Code()
     source, packed, scales, outputs, blocks = code.arguments(addresses=3, numbers=2)
-    largest, eight = code.scratch(32), vector(F32, 8)
+    largest = code.scratch(32)
     with code.shared_loop(outputs, PANEL) as output:
         panel = output / PANEL
         row = source + output * blocks * (4 * BLOCK)
-        largest.store(code.value(0.0, eight))
+        largest.store(code.value(0.0, EIGHT))
         with code.loop(0, blocks) as block:
             x = _rotated(row + block * (4 * BLOCK))
             needed = _least_scale(x, x.math("fabs"), _WEIGHT_NORM)
-            largest.store(needed.math("maximum", largest.load(eight)))
-        scale = largest.load(eight)
+            largest.store(needed.math("maximum", largest.load(EIGHT)))
+        scale = largest.load(EIGHT)
         (scales + output * 4).store(scale.pick([0]))
         with code.loop(0, blocks) as block:
             codes = _rounded(_rotated(row + block * (4 * BLOCK)), scale) + ZERO

@@ -1,9 +1,8 @@
 """The routines for what a transformer does between its products, in float32. Widths are multiples of eight."""
 
-from mizuoto.runtime.jit.code import F32, I64, POINTER, Code, Value, vector
+from mizuoto.runtime.jit.code import EIGHT, F32, I64, POINTER, Code, Value, vector
 from mizuoto.runtime.jit.vectors import exp, folded
 
-_EIGHT = vector(F32, 8)
 #: Bytes that an element-wise task takes.
 _SPAN = 4096
 
@@ -12,7 +11,7 @@ def add() -> Code:
     code = Code()
     first, second, result, size = code.arguments(addresses=3, numbers=1)
     with code.shared_loop(size, _SPAN, 32) as at:
-        (result + at).store((first + at).load(_EIGHT) + (second + at).load(_EIGHT))
+        (result + at).store((first + at).load(EIGHT) + (second + at).load(EIGHT))
     return code
 
 
@@ -20,8 +19,8 @@ def silu_gate() -> Code:
     code = Code()
     gate, up, result, size = code.arguments(addresses=3, numbers=1)
     with code.shared_loop(size, _SPAN, 32) as at:
-        x = (gate + at).load(_EIGHT)
-        (result + at).store(x / (exp(x * -1.0) + 1.0) * (up + at).load(_EIGHT))
+        x = (gate + at).load(EIGHT)
+        (result + at).store(x / (exp(x * -1.0) + 1.0) * (up + at).load(EIGHT))
     return code
 
 
@@ -31,14 +30,14 @@ def rms_norm(width: int, eps: float) -> Code:
     squares = code.scratch(32)
     with code.tasks(rows) as row:
         start = row * (4 * width)
-        squares.store(code.value(0.0, _EIGHT))
+        squares.store(code.value(0.0, EIGHT))
         with code.loop(0, 4 * width, 32) as at:
-            x = (source + start + at).load(_EIGHT)
-            squares.store(x.math("fma", x, squares.load(_EIGHT)))
-        mean_square = folded(squares.load(_EIGHT), Value.__add__) / float(width)
-        scale = code.value(1.0, _EIGHT) / (mean_square + eps).math("sqrt")
+            x = (source + start + at).load(EIGHT)
+            squares.store(x.math("fma", x, squares.load(EIGHT)))
+        mean_square = folded(squares.load(EIGHT), Value.__add__) / float(width)
+        scale = code.value(1.0, EIGHT) / (mean_square + eps).math("sqrt")
         with code.loop(0, 4 * width, 32) as at:
-            (result + start + at).store((source + start + at).load(_EIGHT) * scale * (weight + at).load(_EIGHT))
+            (result + start + at).store((source + start + at).load(EIGHT) * scale * (weight + at).load(EIGHT))
     return code
 
 

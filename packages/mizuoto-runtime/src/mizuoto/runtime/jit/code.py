@@ -12,6 +12,8 @@ ENTRY = "routine"
 BASELINE = frozenset({"avx2", "fma"})
 I8, I16, I32, I64, F32 = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.FloatType()
 vector = ir.VectorType
+#: The floats in a register.
+EIGHT = vector(F32, 8)
 POINTER = ir.PointerType()
 
 

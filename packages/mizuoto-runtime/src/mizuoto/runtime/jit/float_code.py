@@ -5,12 +5,12 @@ Both are made of tiles. A tile multiplies six series of numbers, read where they
 
 from collections.abc import Sequence
 
-from mizuoto.runtime.jit.code import F32, I16, I32, Code, Value, vector
+from mizuoto.runtime.jit.code import EIGHT, F32, I16, I32, Code, Value, vector
 from mizuoto.runtime.jit.vectors import exp, transposed
 
 PANEL = 16
 _TILE, _LINE = 6, 4 * PANEL
-_LINES, _EIGHT = vector(F32, PANEL), vector(F32, 8)
+_LINES = vector(F32, PANEL)
 #: Keys that are taken at a time, so that their values stay in the first-level cache.
 _KEYS = 8 * _TILE
 
@@ -24,7 +24,7 @@ def _fill_panel(panel: Value, rows: Sequence[Value], width: Value) -> None:
     """Line i gets number i of each row."""
     with panel.code.loop(0, width, 8) as first:
         for half in (0, 8):
-            lines = transposed([(row + first * 4).load(_EIGHT) for row in rows[half : half + 8]])
+            lines = transposed([(row + first * 4).load(EIGHT) for row in rows[half : half + 8]])
             for offset, line in enumerate(lines):
                 (panel + (first + offset) * _LINE + 4 * half).store(line)
 
@@ -127,8 +127,8 @@ def attention(width: int) -> Code:
             mix(v + start, count, score(k + start, count))
         with code.loop(0, width, 8) as first:
             for half in (0, 8):
-                lines = [(mixed + (first + offset) * _LINE + 4 * half).load(_EIGHT) for offset in range(8)]
-                shares = transposed([line / (total + 4 * half).load(_EIGHT) for line in lines])
+                lines = [(mixed + (first + offset) * _LINE + 4 * half).load(EIGHT) for offset in range(8)]
+                shares = transposed([line / (total + 4 * half).load(EIGHT) for line in lines])
                 for place, share in zip(places[half : half + 8], shares, strict=True):
                     (result + place + first * 4).store(share)
     return code
